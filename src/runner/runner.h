@@ -20,7 +20,8 @@ struct outcome {
     enum outcome_kind kind;
     struct bytes *result;   /* compact JSON, or NULL for null; a failure may have one too */
     const char *error_code; /* a literal; set unless it succeeded or was interrupted */
-    char *error_message;    /* set with the code. It is logged, so it holds no input and no secret */
+    char *error_message;    /* set with the code. It holds no input and no secret, except that a
+ worker's own words (worker_error, worker_start_failed) may */
     int64_t retry_after_ms; /* the least wait before another attempt */
 };
 
@@ -68,8 +69,8 @@ void runner_run(struct runner_thread *thread, struct attempt *attempt);
  * The outcome is SUCCEEDED, INTERRUPTED or NOT_STARTED. Other kinds succeed at once. */
 void runner_warm_up(struct runner_thread *thread, struct attempt *attempt);
 
-/* Call first in main, before any thread or descriptor exists, and before limits are raised. In a
- * helper process that runs this same program it does the helper's job and never returns. */
+/* Call first in main, before any thread or descriptor exists, and before limits are raised. As PID 1
+ * it returns in a child, and stays behind to reap orphans and pass signals on. */
 void runner_main(int argc, char **argv);
 /* Starts the guardian, which ends every task's processes if the daemon dies. Call once from the main
  * thread, before any other thread exists. */
