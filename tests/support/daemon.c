@@ -12,8 +12,8 @@ static const char *store_under_test(void) {
     return "taskpoold.db";
 }
 
-const char *daemon_binary(void) {
-    const char *path = getenv("TEST_DAEMON") ?: "build/asan/taskpoold";
+static const char *daemon_binary(void) {
+    const char *path = current->launch.binary ?: getenv("TEST_DAEMON") ?: "build/asan/taskpoold";
     return path[0] == '/' ? path : repository_path(path);
 }
 

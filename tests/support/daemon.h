@@ -18,6 +18,7 @@ struct launch {
     const char *config; /* YAML, written to taskpoold.yaml; NULL for no file */
     const char *listen; /* by default a free port on loopback */
     const char *store;  /* by default the store under test, shared by the test's daemons */
+    const char *binary; /* by default the one under test */
     const char *fault;  /* a library from tests/faults to preload, such as "disk" */
     const char *arguments[LAUNCH_LIST_ROOM];
     const char *variables[LAUNCH_LIST_ROOM]; /* NAME=value */
@@ -41,7 +42,6 @@ struct daemon *daemon_serve(struct launch launch);
 #define run_to_exit(...) daemon_run_to_exit((struct launch){.config = __VA_ARGS__})
 struct outcome daemon_run_to_exit(struct launch launch);
 
-const char *daemon_binary(void);
 struct daemon *daemon_current(void);
 void daemon_use(struct daemon *daemon);
 

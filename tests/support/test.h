@@ -32,8 +32,8 @@ void defer(void (*action)(void *), void *argument);
 bool test_was_cut_short(void);
 bool test_has_failed(void);
 
-/* Frees `memory` when the test ends. */
-NEVER_NULL void *keep(void *memory);
+/* Frees `memory`, which may be NULL, when the test ends. */
+void *keep(void *memory);
 NEVER_NULL PRINTF_LIKE(1) const char *format(const char *format, ...);
 NEVER_NULL const char *format_list(const char *format, va_list arguments);
 NEVER_NULL const char *repeat(const char *text, size_t times);
