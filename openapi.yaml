@@ -581,16 +581,16 @@ components:
           default: abort
           description: What a full pool does with one more task.
         growth: {enum: [queue_first, eager], default: queue_first, description: "`eager` grows to `max_size` before it queues."}
-        caller_limit: {type: [integer, "null"], description: The most that `caller_runs` runs at once; by default `max_size`.}
+        caller_limit: {type: integer, minimum: 1, description: The most that `caller_runs` runs at once; by default `max_size`.}
         paused: {type: boolean, default: false, description: "Accept and queue, but start nothing."}
         rate_limit: {type: [string, "null"], description: Starts per time., examples: [100/s, 20/m, 500/h]}
         burst: {type: integer, minimum: 1, default: 1}
         key_concurrency: {type: integer, minimum: 1, default: 1, description: Tasks of one key that may run at once.}
         key_capacity: {type: [integer, "null"], description: Tasks of one key that may be queued.}
         on_key_failure: {enum: [continue, hold], default: continue}
-        max_deferred: {type: integer, minimum: 0, default: 1000000, description: The most delayed and dependent tasks.}
-        thread_prefix: {type: [string, "null"], description: Threads are named PREFIX-N; by default the pool's name.}
-        nice: {type: integer, default: 0}
+        max_deferred: {oneOf: [*count, {const: unbounded}], default: 1000000, description: The most delayed and dependent tasks.}
+        thread_prefix: {$ref: "#/components/schemas/Name", description: Threads are named PREFIX-N; by default the pool's name.}
+        nice: {type: integer, minimum: -20, maximum: 19, default: 0}
         daemon: {type: boolean, default: false, description: Process shutdown does not wait for its running tasks.}
         on_terminate: {type: array, items: {$ref: "#/components/schemas/Name"}, description: Handlers run after the last task.}
 
