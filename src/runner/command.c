@@ -100,7 +100,7 @@ void command_run(struct attempt *attempt, int wake_fd) {
     struct fault fault;
     if (launch_render(attempt->handler, &values, MAX(attempt->number, 1), &launch, &fault)) {
         struct process process;
-        int error = process_start(&process, &launch, attempt->handler->kill_grace_ms);
+        int error = process_launch(&process, &launch, attempt->handler->kill_grace_ms);
         if (error == 0) {
             process_send(&process, launch.stdin_bytes, true);
             supervise(attempt, &process, wake_fd);

@@ -38,6 +38,7 @@ static bool compile_pattern(struct param *param, const char *pattern, struct fau
 
 bool params_prepare(struct handler *handler, struct fault *fault) {
     const struct pairs *given = &handler->params;
+    handler->plan->param_count = given->names.count;
     if (given->names.count > 0)
         handler->plan->params = xcalloc(given->names.count, sizeof(struct param));
     for (size_t i = 0; i < given->names.count; i++) {
@@ -51,7 +52,7 @@ bool params_prepare(struct handler *handler, struct fault *fault) {
 
 void params_free(struct handler *handler) {
     struct param *params = handler->plan->params;
-    for (size_t i = 0; params && i < handler->params.names.count; i++) {
+    for (size_t i = 0; i < handler->plan->param_count; i++) {
         template_free(&params[i].value);
         if (params[i].compiled)
             regfree(&params[i].pattern);
@@ -60,7 +61,7 @@ void params_free(struct handler *handler) {
 }
 
 bool params_check(const struct handler *handler, struct input input, struct fault *fault) {
-    for (size_t i = 0; i < handler->params.names.count; i++) {
+    for (size_t i = 0; i < handler->plan->param_count; i++) {
         const struct param *param = &handler->plan->params[i];
         const char *path = template_first_input(&param->value);
         struct buffer text = {0};

@@ -7,7 +7,8 @@
 
 struct handler_plan {
     struct template key;
-    struct param *params; /* one for each of handler->params */
+    struct param *params;
+    size_t param_count;
 
     const struct builtin *builtin;
     struct launch_plan *launch; /* command and worker */

@@ -28,7 +28,7 @@ static void close_all(struct process *process) {
         close_fd(process, which);
 }
 
-int process_start(struct process *process, const struct launch *launch, int64_t kill_grace_ms) {
+int process_launch(struct process *process, const struct launch *launch, int64_t kill_grace_ms) {
     static const enum process_fd PIPES[SPAWN_FD_COUNT] = {PROCESS_STDIN, PROCESS_STDOUT, PROCESS_STDERR,
                                                           PROCESS_MESSAGES};
     *process = (struct process){.fds = {-1, -1, -1, -1, -1}, .kill_grace_ms = kill_grace_ms};

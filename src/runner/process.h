@@ -39,7 +39,7 @@ struct process_reader {
 enum process_event { PROCESS_READER_DONE, PROCESS_EXITED, PROCESS_INTERRUPTED, PROCESS_TIMED_OUT };
 
 /* Returns 0 or an errno. A process that started must be given to process_reap. */
-int process_start(struct process *process, const struct launch *launch, int64_t kill_grace_ms);
+int process_launch(struct process *process, const struct launch *launch, int64_t kill_grace_ms);
 
 /* Writes what fits now, and the rest during process_wait. */
 void process_send(struct process *process, struct span bytes, bool then_close);

@@ -138,7 +138,7 @@ static struct worker *start(struct worker **workers, struct attempt *attempt, in
     struct fault fault;
     struct process process;
     bool started = launch_render(handler, &(struct template_values){0}, 0, &launch, &fault);
-    int error = started ? process_start(&process, &launch, handler->kill_grace_ms) : 0;
+    int error = started ? process_launch(&process, &launch, handler->kill_grace_ms) : 0;
     launch_free(&launch);
     if (!started || error != 0) {
         outcome_fail(attempt, OUTCOME_NOT_STARTED, "worker_start_failed", "cannot start %s: %s",
