@@ -516,7 +516,7 @@ components:
       type: [object, "null"]
       required: [code, message]
       properties:
-        code: {type: string, examples: [timeout, interrupted, output_too_large, dependency_failed]}
+        code: {type: string, examples: [exit_status, signal, timeout, output_too_large, http_status, worker_error, interrupted]}
         message: {type: string}
 
     Task:
@@ -526,6 +526,9 @@ components:
       properties:
         id: {$ref: "#/components/schemas/TaskId"}
         state: {$ref: "#/components/schemas/TaskState"}
+        schedule: {$ref: "#/components/schemas/Name", description: The schedule that submitted it.}
+        media_type: {type: string, description: Present when the input is bytes rather than JSON.}
+        due_at: {$ref: "#/components/schemas/Time", description: When a `scheduled` task joins the queue.}
         attempts: *count
         thread: {type: [string, "null"]}
         progress: {description: The last value that the handler reported.}
@@ -680,6 +683,11 @@ components:
         type: {type: string}
         title: {type: string}
         status: {type: integer}
-        code: {type: string, description: "Stable, for programs."}
+        code:
+          description: Stable, for programs.
+          enum: [invalid_json, invalid_request, unknown_handler, unknown_pool, unauthorized, forbidden, not_found,
+            method_not_allowed, pool_in_file, pool_not_empty, pool_not_terminated, task_not_retryable, body_too_large,
+            idempotency_conflict, task_failed, pool_saturated, key_saturated, too_many_deferred, pool_shutdown,
+            shutting_down, store_unavailable, overloaded, wait_expired]
         detail: {type: string, description: "What is wrong, and what to do."}
         field: {type: string, description: The field at fault., examples: [retry.backoff]}

@@ -1,6 +1,7 @@
 """Holds openapi.yaml to the daemon.
 
 check.py routes api/routes.c    its operations are exactly those of the route table
+check.py codes problem.h        its error codes are exactly the daemon's
 check.py replies FILE           it describes every reply that the API tests recorded
 """
 
@@ -27,12 +28,19 @@ OPERATIONS: dict[Operation, Json] = {
 NO_SUCH_ROUTE = {"4XX": {"$ref": "#/components/responses/Problem"}}
 
 
+def compare(described: set[Any], pattern: str, source: Path) -> Iterator[str]:
+    real = set(re.findall(pattern, source.read_text()))
+    yield from (f"{item} is in {source} but not in openapi.yaml" for item in real - described)
+    yield from (f"{item} is in openapi.yaml but not in {source}" for item in described - real)
+
+
 def check_routes(table: Path) -> Iterator[str]:
-    routes = set(re.findall(r'\{"([A-Z]+)",\s*"(/[^"]*)"', table.read_text()))
-    for method, path in sorted(routes - OPERATIONS.keys()):
-        yield f"{method} {path} is in the route table but not in openapi.yaml"
-    for method, path in sorted(OPERATIONS.keys() - routes):
-        yield f"{method} {path} is in openapi.yaml but not in the route table"
+    return compare(set(OPERATIONS), r'\{"([A-Z]+)",\s*"(/[^"]*)"', table)
+
+
+def check_codes(table: Path) -> Iterator[str]:
+    codes = DOCUMENT["components"]["schemas"]["Problem"]["properties"]["code"]["enum"]
+    return compare(set(codes), r'PROBLEM\(\w+,\s*"(\w+)"', table)
 
 
 def resolve(node: Json) -> Json:
@@ -115,5 +123,5 @@ def check_replies(recording: Path) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    complaints = sorted(set({"routes": check_routes, "replies": check_replies}[sys.argv[1]](Path(sys.argv[2]))))
-    sys.exit("\n".join(complaints) or None)
+    check = {"routes": check_routes, "codes": check_codes, "replies": check_replies}[sys.argv[1]]
+    sys.exit("\n".join(sorted(set(check(Path(sys.argv[2]))))) or None)
