@@ -3,7 +3,7 @@
 
 # shellcheck disable=SC2034
 readonly BUILD_PACKAGES=(gcc libc6-dev ninja-build libmicrohttpd-dev libcjson-dev libsqlite3-dev libyaml-dev
-    libcurl4-gnutls-dev libgnutls28-dev libunistring-dev uthash-dev libpq-dev ca-certificates curl)
+    libcurl4-gnutls-dev libgnutls28-dev libunistring-dev uthash-dev libglib2.0-dev libpq-dev pkgconf tzdata ca-certificates curl)
 
 # Installs those of the named packages that are missing.
 install_missing() {

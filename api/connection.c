@@ -1,0 +1,160 @@
+#include "api/connection.h"
+
+#include "api/request.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+    PATROL_US = 200 * US_PER_MS,
+    HEADERS_US = 10 * US_PER_SECOND,
+    BODY_START_US = 10 * US_PER_SECOND,
+    BODY_US_PER_BYTE = 1000, /* so a body must keep up a kilobyte a second */
+    LINGER_US = 3 * US_PER_SECOND,
+};
+
+static void set_patrolled(struct connection *connection, bool patrolled) {
+    struct server *server = connection->server;
+    if (patrolled == connection->is_patrolled)
+        return;
+    connection->is_patrolled = patrolled;
+    if (!patrolled) {
+        DL_DELETE(server->patrolled, connection);
+        return;
+    }
+    DL_APPEND(server->patrolled, connection);
+    if (!loop_timer_is_set(&server->patrol))
+        loop_set_timer(server->loop, &server->patrol, server->now_us + PATROL_US);
+}
+
+void connection_enter(struct connection *connection, enum connection_phase phase) {
+    connection->phase = phase;
+    connection->since_us = connection->server->now_us;
+    loop_unwatch(connection->server->loop, &connection->watch);
+    set_patrolled(connection, phase != CONNECTION_IDLE && phase != CONNECTION_REPLYING);
+}
+
+void connection_suspend(struct connection *connection) {
+    MHD_suspend_connection(connection->http);
+    connection->server->suspended_count++;
+    connection_enter(connection, CONNECTION_HELD);
+}
+
+void connection_resume(struct connection *connection) {
+    if (connection->phase != CONNECTION_HELD)
+        return;
+    connection_enter(connection, CONNECTION_REPLYING);
+    connection->server->suspended_count--;
+    connection->server->has_resumed = true;
+    MHD_resume_connection(connection->http);
+}
+
+void connection_cut(const struct connection *connection) {
+    shutdown(connection->fd, SHUT_RDWR);
+}
+
+static void destroy(struct connection *connection) {
+    connection_enter(connection, CONNECTION_IDLE);
+    if (connection->linger_fd >= 0)
+        close(connection->linger_fd);
+    connection->server->connection_count--;
+    free(connection);
+}
+
+void connection_linger_on_close(struct connection *connection) {
+    if (connection->linger_fd < 0)
+        connection->linger_fd = fcntl(connection->fd, F_DUPFD_CLOEXEC, 0);
+}
+
+static void drain(struct loop_watch *watch) {
+    char ignored[64 * KIB];
+    ssize_t length = read(watch->fd, ignored, sizeof ignored);
+    if (length == 0 || (length < 0 && errno != EAGAIN))
+        destroy(CONTAINER_OF(watch, struct connection, watch));
+}
+
+void connection_notify(void *context, struct MHD_Connection *http, void **socket_context,
+                       enum MHD_ConnectionNotificationCode code) {
+    struct server *server = context;
+    struct connection *connection = *socket_context;
+    if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+        connection = *socket_context = xmalloc(sizeof *connection);
+        int fd = MHD_get_connection_info(http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+        *connection = (struct connection){server, http, fd, .linger_fd = -1};
+        server->connection_count++;
+        connection_enter(connection, CONNECTION_HEADERS);
+        return;
+    }
+    if (connection->linger_fd < 0) {
+        destroy(connection);
+        return;
+    }
+    connection_enter(connection, CONNECTION_LINGERING);
+    shutdown(connection->linger_fd, SHUT_WR);
+    connection->watch.ready = drain;
+    loop_watch(server->loop, &connection->watch, connection->linger_fd, EPOLLIN);
+}
+
+void *connection_note_request_line(void *context, const char *uri, struct MHD_Connection *http) {
+    (void)context, (void)uri;
+    struct connection *connection =
+        MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (connection->phase == CONNECTION_IDLE)
+        connection_enter(connection, CONNECTION_HEADERS);
+    return connection;
+}
+
+static void note_hang_up(struct loop_watch *watch) {
+    struct connection *connection = CONTAINER_OF(watch, struct connection, watch);
+    loop_unwatch(connection->server->loop, watch);
+    request_abandon(&connection->request);
+}
+
+/* Most requests are held for a moment only, so just those that the patrol finds are watched. */
+static void inspect_held(struct connection *connection) {
+    struct request *request = &connection->request;
+    if (!connection->watch.is_active && !request->is_abandoned) {
+        connection->watch.ready = note_hang_up;
+        loop_watch(connection->server->loop, &connection->watch, connection->fd, EPOLLRDHUP);
+    }
+    if (request->call && request->call->is_stored)
+        request_release_body(request);
+    set_patrolled(connection, request->body_charge > 0);
+}
+
+static void inspect(struct connection *connection, int64_t now_us) {
+    int64_t spent_us = now_us - connection->since_us;
+    if (connection->phase == CONNECTION_HELD) {
+        inspect_held(connection);
+    } else if (connection->phase == CONNECTION_LINGERING) {
+        if (spent_us >= LINGER_US)
+            destroy(connection);
+    } else if (spent_us >=
+               (connection->phase == CONNECTION_HEADERS
+                    ? HEADERS_US
+                    : BODY_START_US + (int64_t)connection->request.body_length * BODY_US_PER_BYTE)) {
+        connection_cut(connection);
+        set_patrolled(connection, false);
+    }
+}
+
+void connections_patrol(struct loop_timer *timer) {
+    struct server *server = CONTAINER_OF(timer, struct server, patrol);
+    int64_t now_us = clock_steady_us();
+    struct connection *connection = NULL;
+    struct connection *following = NULL;
+    DL_FOREACH_SAFE(server->patrolled, connection, following) {
+        inspect(connection, now_us);
+    }
+    if (server->patrolled)
+        loop_set_timer(server->loop, timer, now_us + PATROL_US);
+}
+
+void connections_close_lingering(struct server *server) {
+    struct connection *connection = NULL;
+    struct connection *following = NULL;
+    DL_FOREACH_SAFE(server->patrolled, connection, following) {
+        destroy(connection);
+    }
+}

@@ -1,0 +1,85 @@
+#include "api/headers.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#define HEADER(name, member, ...)                                                                            \
+    { name, sizeof(name) - 1, offsetof(struct headers, member), __VA_ARGS__ }
+
+static const struct header {
+    const char *name;
+    size_t length, offset;
+    bool may_repeat;
+} HEADERS[] = {
+    HEADER("host", host),
+    HEADER("content-type", content_type, .may_repeat = true),
+    HEADER("content-length", content_length),
+    HEADER("authorization", authorization),
+    HEADER("origin", origin),
+    HEADER("sec-fetch-site", fetch_site),
+    HEADER("expect", expect, .may_repeat = true),
+    HEADER("transfer-encoding", transfer_encoding),
+    HEADER("content-encoding", content_encoding),
+    HEADER("idempotency-key", idempotency_key),
+    HEADER("prefer", prefer, .may_repeat = true),
+    HEADER("x-hub-signature-256", signature),
+    HEADER("x-github-delivery", delivery),
+};
+
+static bool is_token(const char *name, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        if (!isalnum((unsigned char)name[i]) && name[i] != '-' &&
+            (!name[i] || !strchr("!#$%&'*+.^_`|~", name[i])))
+            return false;
+    return length > 0;
+}
+
+static bool comes_from_proxy(const char *name) {
+    return strcasecmp(name, "forwarded") == 0 || strncasecmp(name, "x-forwarded-", 12) == 0 ||
+           strcasecmp(name, "x-real-ip") == 0;
+}
+
+static enum MHD_Result read_header(void *context, enum MHD_ValueKind kind, const char *name,
+                                   size_t name_length, const char *value, size_t value_length) {
+    (void)kind, (void)value_length;
+    struct headers *headers = context;
+    for (const struct header *header = HEADERS; header < HEADERS + COUNT_OF(HEADERS); header++) {
+        if (header->length != name_length || strcasecmp(header->name, name) != 0)
+            continue;
+        const char **slot = (const char **)(void *)((char *)headers + header->offset);
+        if (*slot && !header->may_repeat)
+            headers->bad_header = name;
+        *slot = value;
+        return MHD_YES;
+    }
+    /* libmicrohttpd joins a folded line to the name before it, which would hide these two. */
+    if (!is_token(name, name_length) || strncasecmp(name, "content-length", 14) == 0 ||
+        strncasecmp(name, "transfer-encoding", 17) == 0)
+        headers->bad_header = name;
+    else if (comes_from_proxy(name))
+        headers->proxy_header = name;
+    return MHD_YES;
+}
+
+static bool refuse(struct request *request, const char *detail) {
+    return reply_refuse(&request->reply, PROBLEM_INVALID_REQUEST, NULL, "%s", detail);
+}
+
+bool headers_read(struct request *request, size_t *length) {
+    struct headers *headers = &request->headers;
+    MHD_get_connection_values_n(request->connection->http, MHD_HEADER_KIND, read_header, headers);
+    if (headers->bad_header)
+        return reply_refuse(&request->reply, PROBLEM_INVALID_REQUEST, NULL,
+                            "the header \"%.80s\" is malformed or repeated; send it once, as \"Name: value\"",
+                            headers->bad_header);
+    if (headers->transfer_encoding && headers->content_length)
+        return refuse(request, "Content-Length and Transfer-Encoding disagree about the body; send just one");
+    if (headers->transfer_encoding && strcasecmp(headers->transfer_encoding, "chunked") != 0)
+        return refuse(request, "the only Transfer-Encoding is chunked; send the body without any other");
+    if (headers->content_encoding && strcasecmp(headers->content_encoding, "identity") != 0)
+        return refuse(request, "a Content-Encoding is not undone here; send the body uncompressed");
+    const char *digits = headers->content_length ?: "0";
+    *length = strtoull(digits, NULL, 10);
+    return (digits[0] && digits[strspn(digits, "0123456789")] == '\0') ||
+           refuse(request, "Content-Length is not a number; send the body's length in bytes");
+}

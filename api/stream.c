@@ -1,0 +1,53 @@
+#include "api/stream.h"
+
+#include "api/connection.h"
+
+enum { BLOCK_SIZE = 4 * KIB };
+
+static ssize_t read_stream(void *context, uint64_t position, char *out, size_t room) {
+    (void)position;
+    struct request *request = context;
+    struct stream_body *stream = request->stream;
+    if (stream->state == STREAM_BROKEN || request->is_abandoned)
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    size_t length = MIN(stream->pending.length - stream->sent, room);
+    if (length > 0) {
+        memcpy(out, stream->pending.data + stream->sent, length);
+        stream->sent += length;
+        if (stream->sent >= stream->pending.length / 2) {
+            buffer_consume(&stream->pending, stream->sent);
+            stream->sent = 0;
+        }
+        return (ssize_t)length;
+    }
+    if (stream->state == STREAM_ENDED)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    /* Returning 0 without suspending would spin. */
+    buffer_free(&stream->pending);
+    if (request->connection->phase == CONNECTION_HELD)
+        return 0;
+    if (stream->refill)
+        stream->refill(request);
+    else
+        connection_suspend(request->connection);
+    return 0;
+}
+
+struct MHD_Response *stream_create_response(struct request *request) {
+    return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_SIZE, read_stream, request, NULL);
+}
+
+void stream_wake(struct request *request) {
+    connection_resume(request->connection);
+}
+
+void stream_close(struct request *request) {
+    struct stream_body *stream = request->stream;
+    if (!stream)
+        return;
+    if (stream->close)
+        stream->close(request);
+    buffer_free(&stream->pending);
+    free(stream);
+    request->stream = NULL;
+}

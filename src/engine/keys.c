@@ -1,0 +1,82 @@
+#include "engine/keys.h"
+
+#include "engine/ledger.h"
+#include "engine/task.h"
+
+struct key_state {
+    int64_t holders, queued_holders;
+    struct task *failed_holder, *first_in_line;
+};
+
+static struct selector select_key(const struct pool *pool, struct bytes *key) {
+    return (struct selector){SELECT_KEY, {.pool = pool->name, .key = key}};
+}
+
+static struct key_state read_key(struct engine *engine, const struct pool *pool, struct bytes *key) {
+    struct ledger_cursor cursor = {select_key(pool, key)};
+    cursor.selector.limit = pool->settings.key_concurrency + 1;
+    struct key_state state = {0};
+    for (struct task *task; !state.first_in_line && (task = ledger_next(engine, &cursor));) {
+        int64_t now = task->row.state;
+        if (task->row.key_slot == KEY_IN_LINE) {
+            state.first_in_line = task;
+            continue;
+        }
+        state.holders++;
+        state.queued_holders += now == TASK_READY || now == TASK_CLAIMED || now == TASK_PARKED;
+        state.failed_holder = now == TASK_FAILED ? task : state.failed_holder;
+    }
+    ledger_close(&cursor);
+    return state;
+}
+
+static bool has_free_slot(const struct pool *pool, struct key_state state) {
+    return state.holders < pool->settings.key_concurrency && state.queued_holders == 0 &&
+           !state.failed_holder;
+}
+
+bool key_is_free(struct engine *engine, struct pool *pool, struct bytes *key) {
+    struct key_state state = read_key(engine, pool, key);
+    return has_free_slot(pool, state) && !state.first_in_line;
+}
+
+bool key_is_full(struct engine *engine, struct pool *pool, struct bytes *key) {
+    if (pool->settings.key_capacity == 0)
+        return false;
+    struct key_state state = read_key(engine, pool, key);
+    int64_t room = pool->settings.key_capacity - state.queued_holders;
+    struct selector last_place = select_key(pool, key);
+    last_place.offset = state.holders + MIN(room, INT32_MAX) - 1;
+    return room <= 0 || ledger_first(engine, last_place);
+}
+
+void key_advance(struct engine *engine, struct pool *pool, struct bytes *key) {
+    if (pool->counts[TASK_BLOCKED] + pool->counts[TASK_PARKED] == 0)
+        return;
+    struct key_state state = read_key(engine, pool, key);
+    struct task *next = state.first_in_line;
+    if (!next || !has_free_slot(pool, state))
+        return;
+    next->row.key_slot = KEY_HOLDER;
+    ledger_mark_dirty(engine, next);
+    if (next->row.state == TASK_BLOCKED)
+        task_queue(engine, next);
+}
+
+bool key_let_go(struct engine *engine, struct task *task) {
+    int64_t slot = task->row.key_slot;
+    if (slot == KEY_NONE)
+        return false;
+    task->row.key_slot = KEY_NONE;
+    ledger_mark_dirty(engine, task);
+    if (slot == KEY_HOLDER)
+        key_advance(engine, task->lane->pool, task->row.key);
+    return true;
+}
+
+void key_review(struct engine *engine, struct pool *pool, struct bytes *key) {
+    if (pool->settings.on_key_failure == KEY_FAILURE_CONTINUE)
+        for (struct task *failed; (failed = read_key(engine, pool, key).failed_holder);)
+            key_let_go(engine, failed);
+    key_advance(engine, pool, key);
+}

@@ -1,0 +1,16 @@
+/* pool_records.h - each pool's two records in the store: its settings and state, and its counts.
+ * With the counts stored, neither starting nor reading metrics has to look at the tasks. */
+#ifndef ENGINE_POOL_RECORDS_H
+#define ENGINE_POOL_RECORDS_H
+
+#include "engine/state.h"
+
+/* Replaces what every pool holds in memory with what is stored. */
+void pool_records_load(struct engine *engine);
+/* Writes what has changed of the pools touched in this turn. */
+void pool_records_save(struct engine *engine);
+
+/* The base under the overrides. */
+struct pool_settings pool_record_settings(const struct pool_record *record);
+
+#endif

@@ -1,0 +1,14 @@
+/* recovery.h - makes memory agree with the store and the file: at the start, after a failed turn, and
+ * after a reload. Each runs inside a turn's transaction. */
+#ifndef ENGINE_RECOVERY_H
+#define ENGINE_RECOVERY_H
+
+#include "engine/state.h"
+
+/* Reads everything again, sparing the runs that threads have. */
+void recovery_load(struct engine *engine);
+void recovery_follow_file(struct engine *engine);
+/* Puts back the claimed tasks that no run stands for. Outcomes must have been applied first. */
+void recovery_requeue_orphans(struct engine *engine);
+
+#endif

@@ -1,0 +1,291 @@
+/* state.h - the engine's own data. Private to this folder.
+ *
+ * Everything here belongs to the engine's thread, unless a comment names a lock. A turn changes it
+ * freely as it decides; if the commit then fails, it is all read again from the store (recovery.c).
+ * Nothing may leave the engine, as a reply, an event or a start, until the commit has succeeded. */
+#ifndef ENGINE_STATE_H
+#define ENGINE_STATE_H
+
+#include "engine/engine.h"
+#include "engine/task_json.h"
+#include "engine/view.h"
+#include "pool/executor.h"
+#include "runner/runner.h"
+
+#include <semaphore.h>
+
+/* How many tasks one turn spends on each kind of bulk work, so that submissions are never held up long. */
+enum { SLICE = 1024 };
+
+/* The state of a task that is not yet counted, or no longer. */
+enum { TASK_NOWHERE = -1 };
+
+/* The one copy in memory of a stored task. It lasts to the end of the turn, and while it is pinned. */
+struct task {
+    struct task_row row;
+    struct lane *lane;
+    struct run *run; /* while this process has claimed it */
+    struct watch *watches;
+    struct bytes *large_input, *large_result; /* blobs written or read in this turn */
+    int pins;
+    bool is_stored, is_dirty, is_visited;
+    bool is_newcomer; /* its submission may yet be refused, so nobody is told of it */
+    bool is_stale;    /* the row may differ from the store's */
+    bool is_gone;     /* deleted, or never committed */
+    struct task *next_dirty, *next_visited;
+    UT_hash_handle hh;
+};
+
+/* A call's interest in a task, which it pins. */
+struct watch {
+    struct task *task;
+    struct call *call;
+    struct watch *prev, *next;
+};
+
+/* Output and progress on their way from a pool thread to the store. */
+struct run_report {
+    struct buffer output[STREAM_COUNT];
+    struct bytes *progress;
+};
+
+/* One claim on a task: the job that an executor holds and the attempt that a runner makes. */
+struct run {
+    struct job job;
+    struct attempt attempt;
+
+    /* Constant, so the pool thread may read them. */
+    struct lane *lane;
+    struct task *task; /* pinned; NULL for a run that only warms workers up */
+    struct task_id id;
+    struct bytes *input, *media_type;
+    struct handler **warm_up; /* ends in NULL */
+    sem_t *permit;            /* at_most_once: posted when the start is on disk, or on interruption */
+
+    int64_t number; /* the task's `run` */
+    int64_t queued_us;
+    size_t weight; /* what it costs in a window */
+    bool is_delivered, is_on_thread, has_started, has_ended, is_in_news;
+    struct run *prev, *next, *prev_news, *next_news;
+
+    struct run_report fresh; /* under the inbox's mutex, as are the next two */
+    bool is_reporting;
+    struct run *next_reporting;
+    struct run_report unsaved;
+    int64_t saved[STREAM_COUNT]; /* bytes committed */
+};
+
+/* One queue and its executor. A pool has one, or one for each of its event loops. */
+struct lane {
+    struct pool *pool;
+    int64_t index;
+    int64_t counts[TASK_STATE_COUNT];
+
+    struct executor *executor; /* made on first use, under the view's mutex */
+    struct executor_settings configured;
+    int64_t threads, leaving; /* as the executor last said */
+    bool had_backlog;
+    int64_t no_growth_until_us; /* after a thread could not be created */
+
+    /* The window is a prefix of the queue: every READY task sorts after the boundary. */
+    struct run *window;
+    size_t window_weight;
+    struct heap_node boundary;
+    int64_t head_queued_at;
+    bool head_is_known;
+
+    struct run *on_threads;
+    int64_t busy, warming; /* how many those are, and how many of them have no task */
+
+    /* For the executor, once the turn has committed. */
+    struct job *undelivered;
+    int64_t threads_with_jobs, extra_threads;
+
+    struct submit_call *blocked; /* held by the block policy, oldest first */
+
+    bool has_news; /* under the inbox's mutex, as is the next */
+    struct lane *next_with_news;
+};
+
+enum pool_origin { ORIGIN_ABSENT, ORIGIN_FILE, ORIGIN_API };
+enum pool_phase { PHASE_OPEN, PHASE_QUIESCING, PHASE_SHUTDOWN, PHASE_STOPPING, PHASE_TERMINATED };
+
+/* What is stored of a pool. Its settings are the base under the overrides. */
+struct pool_record {
+    enum pool_origin origin;
+    struct pool_patch base;       /* the file's settings in full, or the type's defaults */
+    struct pool_patch last_given; /* each value that the file gave last */
+    struct pool_patch overrides;  /* from the API */
+    enum pool_phase phase;
+    int64_t quiet_period_ms, stop_at;
+    int64_t hooks_started, hook_task;
+};
+
+/* A pass over a pool's stored tasks, in slices, after something that concerns them all has changed. */
+struct sweep {
+    unsigned states; /* a bit for each state that is still to be reviewed, lowest first */
+    int64_t lane, rank, seq;
+    bool has_keys;
+    struct bytes *key; /* the last one reviewed */
+};
+
+/* A pool that is absent remains for as long as the store has tasks of it. */
+struct pool {
+    struct engine *engine;
+    struct bytes *name;
+    struct pool_record record;
+    struct pool_settings settings;
+
+    struct lane **lanes; /* changed under the view's mutex */
+    int64_t lane_count;
+    struct lane *caller_lane; /* threads for caller_runs; its tasks are counted in their own lanes */
+    int64_t next_lane, thread_numbers, caller_numbers;
+    int64_t counts[TASK_STATE_COUNT];
+    struct pool_counters counters;
+
+    int64_t next_start_us; /* the rate limit's bucket is full at this time */
+    bool is_throttled;
+    int64_t last_activity_us, stop_at_us;
+    struct alarm alarm;
+    struct sweep sweep;
+    bool wants_prestart, wants_recycle;
+
+    bool is_touched, is_unsettled, record_changed, counts_changed;
+    struct pool *next_touched, *next_unsettled;
+
+    /* Under the view's mutex. */
+    bool is_visible;
+    struct pool_view view;
+    struct timing *wait_timing, *run_timing; /* made on first use */
+
+    UT_hash_handle hh;
+};
+
+/* A handler whose worker will not start. */
+struct outage {
+    char handler[NAME_SIZE], pool[NAME_SIZE];
+    bool is_active, wants_probe;
+    const char *code;
+    char *reason;
+    int64_t backoff_ms, ended_us;
+    struct alarm alarm;
+    UT_hash_handle hh;
+};
+
+struct schedule {
+    char name[NAME_SIZE];
+    struct schedule_view now;
+    char *timing;        /* its cron and zone, or its interval, to tell when the file has changed them */
+    int64_t next_run_us; /* with `every`, which follows the steady clock */
+    bool has_changed;
+    _Atomic int64_t success_logged_us;
+    struct schedule_view view; /* under the view's mutex */
+    UT_hash_handle hh;
+};
+
+/* Where other threads leave things for the engine. No other lock is taken under its mutex. */
+struct inbox {
+    pthread_mutex_t mutex;
+    pthread_cond_t filled;
+    enum { ENGINE_AWAKE, ENGINE_NAPPING, ENGINE_ASLEEP } sleep;
+    bool is_urgent, has_news;
+    struct call *calls;
+    struct lane *lanes_with_news;
+    struct run *reporting;
+    bool was_nudged, is_closed;
+    int stop_requests;
+};
+
+struct ledger {
+    struct task *tasks, *dirty, *visited;
+    int64_t *deleted;
+    size_t deleted_count, deleted_capacity;
+    int64_t next_id, ids_reserved;
+};
+
+enum engine_phase { ENGINE_SERVING, ENGINE_DRAINING, ENGINE_INTERRUPTING, ENGINE_STOPPED };
+
+struct engine {
+    struct store *store;
+    struct config *config;
+    struct engine_hooks hooks;
+    pthread_t thread;
+    bool has_thread, has_stopped;
+    struct inbox inbox;
+
+    int64_t node;           /* tells this process's claims from others' */
+    int64_t now_us, now_ms; /* the turn's time, steady and wall */
+    int64_t wall_offset_us;
+    unsigned short random[3];
+    struct bytes *no_token;
+
+    struct ledger ledger;
+    int64_t counts[TASK_STATE_COUNT];
+    struct pool *pools; /* changed under the view's mutex, as are the schedules */
+    struct pool *touched, *unsettled;
+    struct schedule *schedules;
+    struct outage *outages;
+    struct run *news; /* runs with a start, a report or an end that is not yet committed */
+    size_t window_weight;
+
+    /* Each call is in one of these lists. */
+    struct call *deciding, *decided, *answering, *held, *finished;
+
+    struct heap alarms;
+    int64_t next_due_ms, next_expiry_ms, next_cron_ms, next_every_us;
+    int64_t finished_in_turn, parked_in_turn;
+    bool has_chores, has_sweeps, schedules_changed;
+
+    bool needs_recovery, config_changed;
+    bool is_broken, has_room;
+    char failure[256]; /* why it is broken */
+    _Atomic int64_t failure_logged_us;
+    int64_t retry_at_us, retry_backoff_ms;
+    int64_t last_write_us, next_size_check_us;
+
+    enum engine_phase phase;
+    int stop_requests;
+    int64_t drain_deadline_us;
+
+    atomic_int listeners;
+    struct events *events;
+
+    pthread_mutex_t view_mutex; /* an executor's mutex may be taken under it */
+    struct engine_view view;
+};
+
+static inline int64_t count_states(const int64_t counts[TASK_STATE_COUNT], enum task_state first,
+                                   enum task_state last) {
+    int64_t total = 0;
+    for (enum task_state state = first; state <= last; state++)
+        total += counts[state];
+    return total;
+}
+
+static inline int64_t count_queued(const int64_t counts[TASK_STATE_COUNT]) {
+    return count_states(counts, TASK_BLOCKED, TASK_CLAIMED);
+}
+
+static inline int64_t engine_wall_ms(const struct engine *engine, int64_t steady_us) {
+    return (steady_us + engine->wall_offset_us) / US_PER_MS;
+}
+
+static inline int64_t engine_steady_us(const struct engine *engine, int64_t wall_ms) {
+    return wall_ms == NEVER ? NEVER : wall_ms * US_PER_MS - engine->wall_offset_us;
+}
+
+/* An alarm rings at the start of a turn, outside any transaction. NEVER unsets it. */
+static inline void alarm_set(struct engine *engine, struct alarm *alarm, int64_t at_us) {
+    heap_remove(&engine->alarms, &alarm->node);
+    alarm->node.major = at_us;
+    if (at_us != NEVER)
+        heap_insert(&engine->alarms, &alarm->node);
+}
+
+/* Takes `value`, and releases what the field held. */
+static inline void bytes_replace(struct bytes **field, struct bytes *value) {
+    bytes_release(*field);
+    *field = value;
+}
+
+#endif

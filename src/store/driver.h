@@ -1,0 +1,69 @@
+/* driver.h - what a database must do to serve as a store. Private to this folder. */
+#ifndef STORE_DRIVER_H
+#define STORE_DRIVER_H
+
+#include "store/statements.h"
+#include "store/store.h"
+
+/* To change the layout: raise this, change the schema, and have each driver migrate what came before. */
+enum { STORE_FORMAT = 1 };
+
+enum value_type { VALUE_INTEGER, VALUE_TEXT, VALUE_BLOB };
+
+/* A parameter or a column. Bytes are borrowed, and are SQL's NULL when their data is NULL. Text that a
+ * driver returns is followed by a NUL. */
+struct value {
+    enum value_type type;
+    int64_t integer;
+    struct span bytes;
+};
+
+struct values {
+    const struct value *items;
+    size_t count;
+};
+
+#define VALUES(...)                                                                                          \
+    ((struct values){(struct value[]){__VA_ARGS__}, COUNT_OF(((struct value[]){__VA_ARGS__}))})
+
+typedef void row_visitor(void *context, struct values columns);
+
+/* None of these is called while the store has failed, but for rollback and close. */
+struct store_driver {
+    void (*begin)(struct store *store);
+    /* A transaction that only reads, and sees one moment. */
+    void (*begin_snapshot)(struct store *store);
+    void (*commit)(struct store *store);
+    void (*rollback)(struct store *store);
+    /* `visit` is NULL for a statement that returns no rows. */
+    void (*execute)(struct store *store, enum statement statement, struct values parameters,
+                    row_visitor *visit, void *context);
+    void (*put_tasks)(struct store *store, const struct task_write *writes, size_t count);
+    void (*delete_tasks)(struct store *store, const int64_t *ids, size_t count);
+    bool (*has_room)(struct store *store);
+    int64_t (*size_bytes)(struct store *store);
+    void (*close)(struct store *store);
+};
+
+/* Each driver's own struct starts with this. */
+struct store {
+    const struct store_driver *driver;
+    bool is_durable;
+    char error[256]; /* empty unless it has failed */
+};
+
+/* Keeps the first failure. */
+PRINTF_LIKE(2) void store_fail(struct store *store, const char *format, ...);
+void store_execute(struct store *store, enum statement statement, struct values parameters,
+                   row_visitor *visit, void *context);
+
+#define COUNT_COLUMN(type, name) +1
+enum { TASK_COLUMN_COUNT = 0 TASK_COLUMNS(COUNT_COLUMN) };
+
+/* Between a row and its columns, in the order of TASK_COLUMNS. */
+void task_row_to_values(const struct task_row *row, struct value values[TASK_COLUMN_COUNT]);
+struct task_row task_row_from_values(const struct value values[TASK_COLUMN_COUNT]);
+
+struct store *sqlite_store_open(const char *location, enum store_access access, struct fault *fault);
+
+#endif

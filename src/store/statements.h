@@ -1,0 +1,59 @@
+/* statements.h - the schema and the queries, in SQL that every driver accepts. Private to this folder.
+ * Parameters are $1, $2 and so on; users' text is never part of a statement. */
+#ifndef STORE_STATEMENTS_H
+#define STORE_STATEMENTS_H
+
+#include "base/buffer.h"
+
+enum statement {
+    /* In the order of enum selection. */
+    SQL_TASK_BY_ID,
+    SQL_TASK_BY_IDEMPOTENCY_KEY,
+    SQL_TASKS_IN_QUEUE,
+    SQL_TASKS_OF_LOWEST_PRIORITY,
+    SQL_TASKS_DUE,
+    SQL_TASKS_OF_KEY,
+    SQL_TASKS_AFTER_KEY,
+    SQL_TASKS_FINISHED,
+
+    /* Each oldest first, and followed by its newest-first twin. */
+    SQL_STRETCH_END,
+    SQL_STRETCH_END_DESCENDING,
+    SQL_SEARCH,
+    SQL_SEARCH_DESCENDING,
+    SQL_SEARCH_UNFINISHED,
+    SQL_SEARCH_UNFINISHED_DESCENDING,
+    SQL_SEARCH_FINISHED,
+    SQL_SEARCH_FINISHED_DESCENDING,
+
+    SQL_PUT_BLOB,
+    SQL_BLOBS,
+    SQL_DELETE_BLOBS,
+    SQL_PUT_LINK,
+    SQL_LINKS,
+    SQL_DELETE_LINK,
+    SQL_PUT_RECORD,
+    SQL_RECORDS,
+    SQL_DELETE_RECORD,
+    SQL_PUT_CHANGE,
+    SQL_CHANGES,
+    SQL_TRIM_CHANGES,
+    SQL_DELETE_CHANGES,
+
+    SQL_COUNT_RECORDS,
+    SQL_ALL_TASKS,
+    SQL_ALL_BLOBS,
+    SQL_ALL_LINKS,
+    SQL_ALL_RECORDS,
+    SQL_ALL_CHANGES,
+    STATEMENT_COUNT
+};
+
+extern const char *const STATEMENTS[STATEMENT_COUNT];
+
+/* A database's names for the three kinds of column, indexed by enum value_type. */
+typedef const char *const column_types[3];
+
+void statements_append_schema(struct buffer *sql, column_types types);
+
+#endif
