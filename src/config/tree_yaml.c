@@ -193,6 +193,9 @@ static void explain(const yaml_parser_t *parser, struct span yaml, struct fault 
     }
     bool at_tab = parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t';
     const char *fix = at_tab ? "indent with spaces, not tabs" : "check the indentation, quotes and brackets";
+    /* The alias is not named: it may be a secret that starts with * and lacks its quotes. */
+    if (parser->error == YAML_COMPOSER_ERROR && strstr(parser->problem, "undefined alias"))
+        fix = "put an anchor (&name) above this *name, or quote it if it is text";
     if (parser->context)
         fault_set(fault, NULL, "invalid YAML: %s %s that starts on line %zu; %s", parser->problem,
                   parser->context, parser->context_mark.line + 1, fix);
