@@ -74,6 +74,7 @@ static uint64_t read_range(const char **text, const struct cron_field *field) {
         return 0;
     uint64_t bits = 0;
     for (int value = first; value <= last; value += step)
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): no field's min is negative */
         bits |= (uint64_t)1 << (is_weekday ? value % 7 : value);
     return bits;
 }

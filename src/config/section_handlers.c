@@ -80,6 +80,7 @@ static bool check_settings(const struct handler *handler, uint64_t given, struct
         return fault_set(fault, NULL, "\"%s\" is a built-in handler; choose another name", handler->name);
     for (enum handler_kind other = handler->kind + 1; other <= HANDLER_URL; other++)
         if (given & FIELD_BIT(other - HANDLER_COMMAND))
+            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it takes the kind to be out of range */
             return fault_set(fault, KIND_NAMES[other], "cannot go with %s; keep one of them",
                              KIND_NAMES[handler->kind]);
     for (const struct field *field = HANDLER_FIELDS; field->name; field++)

@@ -55,7 +55,7 @@ static bool seal(const struct config *config, struct config_token *token, struct
 
 bool config_add_token(struct config *config, const cJSON *node, struct fault *fault) {
     struct config_token *token = xcalloc(1, sizeof *token);
-    struct presence presence;
+    struct presence presence = {0};
     /* Not left to the decoder, whose message would quote what is probably the secret. */
     bool decoded = cJSON_IsObject(node)
                        ? fields_decode(TOKEN_FIELDS, node, token, &presence, fault)

@@ -274,6 +274,7 @@ void ledger_end_turn(struct engine *engine) {
         bytes_replace(&task->large_input, NULL);
         bytes_replace(&task->large_result, NULL);
         if (task->pins == 0) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every visited task is in the table */
             HASH_DEL(ledger->tasks, task);
             task_row_release(&task->row);
             free(task);
