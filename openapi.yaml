@@ -96,7 +96,7 @@ paths:
               type: object
               required: [tasks]
               properties:
-                tasks: {type: array, maxItems: 10000, items: {$ref: "#/components/schemas/Descriptor"}}
+                tasks: {type: array, minItems: 1, maxItems: 10000, items: {$ref: "#/components/schemas/Descriptor"}}
                 mode:
                   enum: [submit, all, any]
                   default: submit
@@ -369,6 +369,37 @@ paths:
         4XX: *problem
         5XX: *problem
 
+  /v1/caller:
+    get:
+      operationId: getCaller
+      tags: [service]
+      summary: Get the name and role of the token that was sent
+      responses:
+        "200":
+          description: With no tokens configured, the name is null and the role is `admin`.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [token, role]
+                properties: {token: {type: [string, "null"]}, role: {enum: [admin, monitor, submit]}}
+        4XX: *problem
+
+  /v1/events:
+    get:
+      operationId: streamEvents
+      tags: [service]
+      summary: Stream task states, progress and pool changes
+      description: >
+        Server-sent events, live once the headers arrive. Each is one line of JSON with `type`, `time`, `pool` and `state`,
+        and for a task its `id` and `handler`. A comment is sent every 10 s. A slow reader is dropped.
+      parameters:
+        - {name: pool, in: query, schema: {$ref: "#/components/schemas/Name"}}
+        - {name: task, in: query, schema: {$ref: "#/components/schemas/TaskId"}}
+      responses:
+        "200": {description: The stream., content: {text/event-stream: {schema: {type: string}}}}
+        4XX: *problem
+
   /metrics:
     get:
       operationId: scrapeMetrics
@@ -386,7 +417,9 @@ paths:
       summary: Check that the daemon is alive
       security: []
       responses:
-        "200": &well {description: It is., content: {application/json: {schema: {type: object}}}}
+        "200": &well
+          description: It is.
+          content: {application/json: {schema: {type: object, required: [status], properties: {status: {enum: [ok, ready]}}}}}
         4XX: *problem
 
   /readyz:
@@ -544,6 +577,7 @@ components:
             type: object
             properties:
               attempt: *count
+              thread: {type: string}
               error: {$ref: "#/components/schemas/TaskError"}
               started_at: {$ref: "#/components/schemas/TimeOrNull"}
               finished_at: {$ref: "#/components/schemas/TimeOrNull"}
@@ -604,6 +638,7 @@ components:
       properties:
         name: {$ref: "#/components/schemas/Name"}
         state: {enum: [not_started, running, quiescing, shutdown, stopping, terminated]}
+        in_file: {type: boolean, description: "Whether the configuration defines it, so that it cannot be deleted."}
         overridden: {type: array, items: {type: string}, description: The settings that differ from the file.}
         hints: {type: array, items: {type: string}, description: Settings that are unlikely to do what was meant.}
         metrics: {$ref: "#/components/schemas/Metrics"}
@@ -646,8 +681,9 @@ components:
 
     Change:
       type: object
-      required: [time, token, changes]
+      required: [time, source, token, changes]
       properties:
+        source: {enum: [api, file]}
         time: {$ref: "#/components/schemas/Time"}
         token: {type: [string, "null"], description: The name of the token that made it.}
         changes:
@@ -657,28 +693,52 @@ components:
 
     Thread:
       type: object
-      required: [name]
+      required: [name, state, task, handler, since]
       properties:
         name: {type: string}
-        task: {type: [string, "null"], description: The id of the task that it is running.}
+        state: {enum: [idle, starting, running]}
+        task: {type: [string, "null"], description: The id of the task that it is running; null for a monitor.}
+        handler: {type: [string, "null"]}
         since: {$ref: "#/components/schemas/TimeOrNull"}
 
     Handler:
       type: object
-      required: [name]
+      required: [name, kind, pool, pools, timeout, retry, on_finish, keyed, at_most_once, max_output, truncate]
       properties:
         name: {$ref: "#/components/schemas/Name"}
+        kind: {enum: [builtin, command, worker, url]}
+        pool: {$ref: "#/components/schemas/Name", description: Where its tasks run unless they say.}
+        pools: {type: array, items: {$ref: "#/components/schemas/Name"}, description: Where they may run; empty for anywhere.}
+        timeout: {type: [string, "null"]}
+        retry: {$ref: "#/components/schemas/Retry"}
+        on_finish: {type: [string, "null"]}
+        keyed: {type: boolean, description: It sets its tasks' `key` itself.}
+        at_most_once: {type: boolean}
+        max_output: {type: integer, description: Bytes for each stream.}
+        truncate: {type: boolean}
 
     Schedule:
       type: object
-      required: [name]
+      required: [name, cron, timezone, every, overlap, handler, pool, next_run, last_run, last_success, last_task, runs, skips]
       properties:
         name: {$ref: "#/components/schemas/Name"}
+        cron: {type: [string, "null"]}
+        timezone: {type: [string, "null"]}
+        every: {type: [string, "null"]}
+        overlap: {type: boolean}
+        handler: {$ref: "#/components/schemas/Name"}
+        pool: {$ref: "#/components/schemas/Name"}
+        next_run: {$ref: "#/components/schemas/TimeOrNull"}
+        last_run: {$ref: "#/components/schemas/TimeOrNull"}
+        last_success: {$ref: "#/components/schemas/TimeOrNull"}
+        last_task: {type: [string, "null"], description: Shown only to an admin.}
+        runs: *count
+        skips: {type: integer, minimum: 0, description: Runs skipped because the last was unfinished.}
 
     Problem:
       type: object
       description: RFC 9457.
-      required: [status, code, detail]
+      required: [type, title, status, code, detail]
       properties:
         type: {type: string}
         title: {type: string}
@@ -691,3 +751,8 @@ components:
             shutting_down, store_unavailable, overloaded, wait_expired]
         detail: {type: string, description: "What is wrong, and what to do."}
         field: {type: string, description: The field at fault., examples: [retry.backoff]}
+        pool: {$ref: "#/components/schemas/Name", description: "With `pool_saturated`: the pool, and below its metrics then."}
+        size: *count
+        active: *count
+        queued: *count
+        completed: *count

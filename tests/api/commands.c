@@ -194,7 +194,8 @@ TEST(a_task_may_only_shorten_the_handlers_timeout) {
 }
 
 TEST(stopping_begins_with_term) {
-    serve_script("trap 'echo tidied >note; exit 1' TERM; echo $$ >pid; sleep 60 & wait", "kill_grace: 1h");
+    serve_script("trap 'echo tidied >note; exit 1' TERM; sh -c 'echo $$ >pid; exec sleep 60' & wait",
+                 "kill_grace: 1h");
     const char *id = submit("{'handler': 'job'}");
     await_pid("pid");
     assert_json(cancel_task(id), "{'state': 'cancelled'}");

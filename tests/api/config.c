@@ -49,7 +49,7 @@ TEST(the_default_store_is_a_file_in_the_working_folder) {
 
 TEST(check_validates_and_touches_nothing) {
     assert_int_equal(check("pools: {p: {core_size: 2}}").status, 0);
-    assert_string_equal(shell("ls").output, "shell.log\ntaskpoold.log\ntaskpoold.yaml\n");
+    assert_string_equal(shell("ls").output, "shell.log\ntaskpoold.yaml\n");
 }
 
 TEST(check_points_out_threads_that_will_never_grow) {
@@ -75,7 +75,7 @@ TEST(an_error_gives_the_line_the_bad_value_and_the_fix) {
         {"pools:\n  p: {core_size: 5, max_size: 3}", 2, "5", "max_size"},
         {"pools:\n  a/b: {}", 2, "a/b", ""},
         {"pools:\n\tp: {}", 2, "", ""},
-        {"pools: *nowhere", 1, "nowhere", ""},
+        {"pools: *nowhere", 1, "alias", "anchor"},
         {"\nlisten: '{{env.NOT_SET}}'", 2, "NOT_SET", ""},
         {"handlers:\n  h: {timeout: 1s}", 2, "", "command"},
         {"handlers:\n  h:\n    command: [no-such-program]", 3, "no-such-program", "PATH"},

@@ -16,6 +16,7 @@ TEST(configuration_is_listed) {
     serve(CONFIG);
     assert_int_equal(length_at(expect(200, "GET /v1/handlers"), "handlers"), 6);
     assert_int_equal(length_at(expect(200, "GET /v1/schedules"), "schedules"), 2);
+    assert_json(expect(200, "GET /v1/caller"), "{'token': null, 'role': 'admin'}");
     assert_json(expect(200, "POST /v1/pools/p/recycle"), "{'name': 'p', 'rate_limit': '1000/s'}");
 }
 
@@ -40,6 +41,17 @@ TEST(a_failed_task_shows_its_history_and_can_be_retried) {
     assert_json(expect(202, "POST /v1/tasks/%s/retry", id), "{'id': '%s', 'finished_at': null}", id);
     await_state(id, "failed");
     assert_json(expect(200, "POST /v1/tasks/retry {'handler': 'failing'}"), "{'count': 1}");
+}
+
+TEST(events_stream_until_the_daemon_stops) {
+    serve(NULL);
+    struct reply *events = request_begin("GET /v1/events");
+    reply_await_text(events, "\n\n");
+    const char *id = submit("{'handler': 'noop'}");
+    reply_await_text(events, "\"succeeded\"");
+    daemon_signal(SIGTERM);
+    assert_contains(reply_await(200, events)->body, id);
+    daemon_await_exit();
 }
 
 TEST(a_batch_lists_its_tasks) {

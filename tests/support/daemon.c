@@ -3,6 +3,7 @@
 #include "base/strings.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 static struct daemon *current;
 static int daemon_count;
@@ -155,7 +156,7 @@ static void forget(void *argument) {
     enum { MOST_SHOWN = 12000 };
     const struct daemon *daemon = argument;
     struct span log = read_bytes(daemon->log_path);
-    if (test_has_failed())
+    if (test_has_failed() && log.length > 0)
         fprintf(stderr, "--- %s\n%s---\n", daemon->log_path,
                 log.data + log.length - MIN(log.length, MOST_SHOWN));
     current = NULL;
@@ -184,6 +185,7 @@ struct outcome daemon_run_to_exit(struct launch launch) {
     spawn();
     struct outcome outcome = {.status = await_status()};
     outcome.output = daemon_log();
+    unlink(current->log_path); /* the caller has it, so a failure need not show it again */
     current = before;
     return outcome;
 }
