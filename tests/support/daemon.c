@@ -81,7 +81,7 @@ static bool has_exited(int *status) {
     return true;
 }
 
-static int await_status(void) {
+int daemon_await_status(void) {
     int status = 0;
     WAIT_UNTIL(has_exited(&status));
     return status;
@@ -90,9 +90,6 @@ static int await_status(void) {
 static bool is_listening(void) {
     static const char MARK[] = "listening on ";
     const char *address = strstr(daemon_log(), MARK);
-    int status = 0;
-    if (!address && has_exited(&status))
-        test_fail("the daemon exited with %d instead of listening", status);
     if (!address || !strchr(address, '\n'))
         return false;
     address += strlen(MARK);
@@ -101,10 +98,18 @@ static bool is_listening(void) {
     return true;
 }
 
-void daemon_start(void) {
+int daemon_try_start(void) {
     assert_int_equal(daemon_current()->child, 0);
     spawn();
-    WAIT_UNTIL(is_listening());
+    int status = DAEMON_LISTENS;
+    WAIT_UNTIL(is_listening() || has_exited(&status));
+    return status;
+}
+
+void daemon_start(void) {
+    int status = daemon_try_start();
+    if (status != DAEMON_LISTENS)
+        test_fail("the daemon exited with %d instead of listening", status);
     const char *program = keep(realpath(format("/proc/%d/exe", current->child), NULL));
     if (current->launch.wrapper[0] && strcmp(program, keep(realpath(daemon_binary(), NULL))) != 0)
         process_children(current->child, &current->pid, 1);
@@ -117,7 +122,7 @@ void daemon_signal(int number) {
 }
 
 void daemon_await_exit(void) {
-    int status = await_status();
+    int status = daemon_await_status();
     if (status != 0)
         test_fail("the daemon exited with %d", status);
 }
@@ -135,7 +140,7 @@ void daemon_restart(void) {
 
 void daemon_kill(void) {
     daemon_signal(SIGKILL);
-    int status = await_status();
+    int status = daemon_await_status();
     if (status != 128 + SIGKILL && !current->launch.wrapper[0])
         test_fail("the daemon had already exited with %d", status);
 }
@@ -183,7 +188,7 @@ struct outcome daemon_run_to_exit(struct launch launch) {
     struct daemon *before = current;
     create(launch);
     spawn();
-    struct outcome outcome = {.status = await_status()};
+    struct outcome outcome = {.status = daemon_await_status()};
     outcome.output = daemon_log();
     unlink(current->log_path); /* the caller has it, so a failure need not show it again */
     current = before;

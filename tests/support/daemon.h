@@ -47,6 +47,9 @@ void daemon_use(struct daemon *daemon);
 
 /* Starts it again, from launch.config and the same store. */
 void daemon_start(void);
+/* The same for one that may exit instead. Returns its exit status if it does. */
+enum { DAEMON_LISTENS = -1 };
+int daemon_try_start(void);
 /* Two signals, so running tasks are not waited for. It must exit with 0. */
 void daemon_stop(void);
 void daemon_restart(void);
@@ -55,6 +58,8 @@ void daemon_kill(void);
 void daemon_signal(int number);
 /* Waits for it to exit with 0. */
 void daemon_await_exit(void);
+/* Waits for it to exit in any way, and returns its status. */
+int daemon_await_status(void);
 /* Rewrites the file and sends SIGHUP. The caller waits for the effect. */
 void daemon_reload(const char *config);
 

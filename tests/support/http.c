@@ -157,6 +157,7 @@ static void aim(CURL *curl, const char *target) {
     curl_easy_setopt(curl, CURLOPT_URL, format("%s%.*s", address, (int)strcspn(target, " "), target));
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_CAINFO, "cert.pem"); /* for a daemon that uses TLS */
 }
 
 static struct reply *launch(const char *text) {

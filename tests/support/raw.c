@@ -30,9 +30,17 @@ struct connection *raw_connect(void) {
     return connection;
 }
 
+bool raw_offer(struct connection *connection, struct span bytes) {
+    return send(connection->socket, bytes.data, bytes.length, MSG_NOSIGNAL) == (ssize_t)bytes.length;
+}
+
+bool raw_is_readable(const struct connection *connection) {
+    return poll(&(struct pollfd){connection->socket, POLLIN}, 1, 0) == 1;
+}
+
 void raw_send(struct connection *connection, const char *format, ...) {
     FORMAT_ARGUMENTS(text, format_list, format);
-    if (send(connection->socket, text, strlen(text), MSG_NOSIGNAL) != (ssize_t)strlen(text))
+    if (!raw_offer(connection, span_of(text)))
         test_fail("cannot send to the daemon: %m");
 }
 

@@ -111,6 +111,25 @@ int64_t process_status(pid_t pid, const char *name) {
     return line ? strtoll(line + strlen(label), NULL, 10) : -1;
 }
 
+int64_t process_cpu_ms(pid_t pid) {
+    clockid_t clock = 0;
+    struct timespec used;
+    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
+        test_fail("process %d is gone", pid);
+    return used.tv_sec * SECOND_MS + used.tv_nsec / 1000000;
+}
+
+size_t process_descriptor_count(pid_t pid) {
+    size_t count = 0;
+    DIR *descriptors = opendir(format("/proc/%d/fd", pid));
+    if (!descriptors)
+        test_fail("cannot list the descriptors of process %d: %m", pid);
+    for (const struct dirent *entry; (entry = readdir(descriptors));)
+        count += entry->d_name[0] != '.';
+    closedir(descriptors);
+    return count;
+}
+
 size_t process_children(pid_t parent, pid_t *children, size_t room) {
     size_t count = 0;
     DIR *processes = opendir("/proc");

@@ -30,6 +30,9 @@ bool process_is_alive(pid_t pid);
 size_t process_children(pid_t parent, pid_t *children, size_t room);
 /* The number after "NAME:" in /proc/PID/status. */
 int64_t process_status(pid_t pid, const char *name);
+/* The processor time that all its threads have used. */
+int64_t process_cpu_ms(pid_t pid);
+size_t process_descriptor_count(pid_t pid);
 
 struct outcome {
     int status;
