@@ -8,6 +8,8 @@
 
 enum {
     PATROL_US = 200 * US_PER_MS,
+    POLLED_US = 20 * US_PER_MS,
+    POLLED_MAX = 512,
     HEADERS_US = 10 * US_PER_SECOND,
     BODY_START_US = 10 * US_PER_SECOND,
     BODY_US_PER_BYTE = 1000, /* so a body must keep up a kilobyte a second */
@@ -29,10 +31,13 @@ static void set_patrolled(struct connection *connection, bool patrolled) {
 }
 
 void connection_enter(struct connection *connection, enum connection_phase phase) {
+    connection->server->polled_count +=
+        (phase == CONNECTION_POLLED) - (connection->phase == CONNECTION_POLLED);
     connection->phase = phase;
     connection->since_us = connection->server->now_us;
     loop_unwatch(connection->server->loop, &connection->watch);
-    set_patrolled(connection, phase != CONNECTION_IDLE && phase != CONNECTION_REPLYING);
+    set_patrolled(connection,
+                  phase != CONNECTION_IDLE && phase != CONNECTION_POLLED && phase != CONNECTION_REPLYING);
 }
 
 void connection_suspend(struct connection *connection) {
@@ -41,12 +46,20 @@ void connection_suspend(struct connection *connection) {
     connection_enter(connection, CONNECTION_HELD);
 }
 
+void connection_await(struct connection *connection) {
+    const struct server *server = connection->server;
+    if (connection->phase == CONNECTION_BODY && server->polled_count < POLLED_MAX)
+        connection_enter(connection, CONNECTION_POLLED);
+    else if (connection->phase != CONNECTION_POLLED || server->now_us - connection->since_us > POLLED_US)
+        connection_suspend(connection);
+}
+
 void connection_resume(struct connection *connection) {
     if (connection->phase != CONNECTION_HELD)
         return;
     connection_enter(connection, CONNECTION_REPLYING);
     connection->server->suspended_count--;
-    connection->server->has_resumed = true;
+    connection->server->needs_pass = true;
     MHD_resume_connection(connection->http);
 }
 

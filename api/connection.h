@@ -13,6 +13,9 @@ void connection_notify(void *context, struct MHD_Connection *http, void **socket
 void *connection_note_request_line(void *context, const char *uri, struct MHD_Connection *http);
 
 void connection_enter(struct connection *connection, enum connection_phase phase);
+/* For a request that has no reply yet. Suspending and resuming cost as many system calls as all the rest of a
+ * request, and most replies take only a turn, so it suspends only those that have waited a while. */
+void connection_await(struct connection *connection);
 void connection_suspend(struct connection *connection);
 /* Does nothing unless it is suspended. */
 void connection_resume(struct connection *connection);

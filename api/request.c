@@ -29,7 +29,7 @@ void request_send(struct request *request) {
     call->sender = &request->recipient;
     call->caller = request->caller;
     request->is_with_engine = true;
-    connection_suspend(request->connection);
+    connection_await(request->connection);
     DL_APPEND(request->server->outgoing, call);
 }
 
@@ -71,6 +71,8 @@ static enum MHD_Result begin(struct connection *connection, const char *path, co
 
     size_t length = 0;
     bool is_framed = headers_read(request, &length);
+    request->declared_length = length;
+    request->server->needs_pass |= request->headers.expect != NULL;
     if (is_framed && routes_find(request, method, path) && access_check(request) &&
         check_length(request, length))
         return MHD_YES;
@@ -83,6 +85,7 @@ static enum MHD_Result begin(struct connection *connection, const char *path, co
 
 static enum MHD_Result take_upload(struct request *request, struct span upload) {
     request->body_length += upload.length;
+    request->server->needs_pass |= request->body_length != request->declared_length;
     if (request->reply.status)
         return MHD_YES;
     if (!check_length(request, request->body_length)) {
@@ -110,6 +113,10 @@ enum MHD_Result request_handle(void *context, struct MHD_Connection *http, const
         *upload_size = 0;
         return take_upload(request, piece);
     }
+    if (request->is_with_engine) {
+        connection_await(connection);
+        return MHD_YES;
+    }
     if (!request->reply.status && access_confirm(request)) {
         request->route->handle(request);
         buffer_free(&request->body);
@@ -127,8 +134,12 @@ void request_complete(void *context, struct MHD_Connection *http, void **request
     if (connection->has_request) {
         stream_close(request);
         request_release_body(request);
-        if (request->call)
+        if (request->is_with_engine) {
+            request->call->sender = &connection->server->orphanage;
+            request_abandon(request);
+        } else if (request->call) {
             call_free(request->call);
+        }
         buffer_free(&request->reply.body);
         connection->server->request_count--;
     }

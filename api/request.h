@@ -17,7 +17,7 @@ void request_complete(void *context, struct MHD_Connection *http, void **request
 #define REQUEST_CALL(request, type, operation)                                                               \
     ((type *)((request)->call = call_create(sizeof(type), &(operation))))
 
-/* Suspends the connection until the engine replies. The call's reply becomes the request's, unless the
+/* Holds the connection until the engine replies. The call's reply becomes the request's, unless the
  * request has an `on_reply`. */
 void request_send(struct request *request);
 void request_take_reply(struct request *request);

@@ -45,6 +45,7 @@ enum MHD_Result respond(struct request *request) {
         return MHD_NO;
     add_headers(request, response);
     connection_enter(request->connection, CONNECTION_REPLYING);
+    request->server->needs_pass = true;
     enum MHD_Result queued = MHD_queue_response(request->connection->http, request->reply.status, response);
     MHD_destroy_response(response);
     return queued;

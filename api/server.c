@@ -10,6 +10,8 @@
 enum {
     IDLE_TIMEOUT_S = 75, /* longer than the 60 s for which proxies keep a connection */
     LAST_REPLIES_MS = 2000,
+    PASSES_AT_ONCE = 2,           /* one queues a reply, and the next sends it */
+    CONNECTION_BUFFER = 16 * KIB, /* holds the headers; it is cleared for each request, so larger is slower */
 };
 
 /* On the engine's thread. One write wakes the loop for all that arrives before it looks. */
@@ -92,6 +94,11 @@ static void receive_reload(struct recipient *recipient, struct call *call) {
     call_free(call);
 }
 
+static void receive_orphan(struct recipient *recipient, struct call *call) {
+    (void)recipient;
+    call_free(call);
+}
+
 bool server_check(const struct config *config, struct fault *fault) {
     return !config->tls.cert || tls_check(&config->tls, fault);
 }
@@ -136,6 +143,7 @@ static bool start_http(struct server *server, struct fault *fault) {
         MHD_OPTION_NOTIFY_COMPLETED, request_complete, server,
         MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT32_MAX,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BUFFER,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_S,
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
         MHD_OPTION_ARRAY, tls_options,
@@ -156,6 +164,7 @@ struct server *server_create(struct loop *loop, struct config *config, struct fa
                               .listener.watch.fd = -1,
                               .mailbox = {PTHREAD_MUTEX_INITIALIZER, {read_mailbox, .fd = -1}},
                               .reload_recipient = {receive_reload},
+                              .orphanage = {receive_orphan},
                               .started_at_ms = clock_wall_ms(),
                               .patrol = {connections_patrol},
                               .heartbeat = {subscribers_beat},
@@ -167,10 +176,22 @@ struct server *server_create(struct loop *loop, struct config *config, struct fa
     return NULL;
 }
 
+static void run_pass(struct server *server) {
+    server->now_us = clock_steady_us();
+    server->needs_pass = false;
+    MHD_run(server->http);
+    if (server->outgoing)
+        engine_send(server->engine, server->outgoing);
+    server->outgoing = NULL;
+}
+
 static int64_t next_pass_us(const struct server *server) {
     MHD_UNSIGNED_LONG_LONG timeout_ms = 0;
-    if (server->has_resumed)
+    if (server->needs_pass)
         return 0;
+    /* libmicrohttpd would have us spin while it polls for replies, so its own timeout says nothing then. */
+    if (server->polled_count > 0)
+        return server->now_us + US_PER_MS;
     if (MHD_get_timeout(server->http, &timeout_ms) == MHD_NO)
         return server->exit_at_us;
     return MIN(server->now_us + (int64_t)timeout_ms * US_PER_MS, server->exit_at_us);
@@ -184,12 +205,8 @@ void server_run(struct server *server, struct engine *engine) {
         server->exit_at_us == NEVER ||
         (server->request_count > 0 && (server->now_us < server->exit_at_us || server->suspended_count > 0))) {
         loop_wait(server->loop, next_pass_us(server));
-        server->now_us = clock_steady_us();
-        server->has_resumed = false;
-        MHD_run(server->http);
-        if (server->outgoing)
-            engine_send(engine, server->outgoing);
-        server->outgoing = NULL;
+        for (int passes = 0; passes == 0 || (server->needs_pass && passes < PASSES_AT_ONCE); passes++)
+            run_pass(server);
     }
     /* Stopping the daemon ends its requests, which may still tell the engine so. */
     loop_unwatch(server->loop, &server->http_watch);

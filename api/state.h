@@ -38,11 +38,11 @@ struct request {
     int64_t checked_config;
 
     struct buffer body;
-    size_t body_length;
+    size_t body_length, declared_length;
     size_t body_charge; /* what it counts toward the limit on bodies in flight */
 
     struct call *call;
-    bool is_with_engine; /* the call is, so the connection is suspended */
+    bool is_with_engine; /* the call is */
     bool is_abandoned;
     void (*on_reply)(struct request *request);
     struct reply reply;
@@ -54,7 +54,8 @@ enum connection_phase {
     CONNECTION_IDLE,
     CONNECTION_HEADERS,
     CONNECTION_BODY,
-    CONNECTION_HELD, /* suspended */
+    CONNECTION_POLLED, /* its call is with the engine, and libmicrohttpd asks for the reply in every pass */
+    CONNECTION_HELD,   /* suspended */
     CONNECTION_REPLYING,
     CONNECTION_LINGERING, /* closed, but still draining a refused body so that the client sees the reply */
 };
@@ -102,15 +103,16 @@ struct server {
     struct listener listener;
     struct mailbox mailbox;
     struct recipient reload_recipient;
+    struct recipient orphanage; /* for calls whose requests are gone */
 
     int64_t now_us; /* as of this pass of the loop */
     int64_t started_at_ms;
-    int64_t connection_count, request_count, suspended_count;
+    int64_t connection_count, request_count, polled_count, suspended_count;
     size_t bodies_in_flight;
     struct connection *patrolled;
     struct loop_timer patrol;
     struct call *outgoing; /* sent together at the end of each pass */
-    bool has_resumed;
+    bool needs_pass;       /* libmicrohttpd has work that no descriptor will announce */
 
     struct subscriber *subscribers;
     struct loop_timer heartbeat;

@@ -11,6 +11,7 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
     if (stream->state == STREAM_BROKEN || request->is_abandoned)
         return MHD_CONTENT_READER_END_WITH_ERROR;
     size_t length = MIN(stream->pending.length - stream->sent, room);
+    request->server->needs_pass |= length > 0 || stream->state == STREAM_ENDED;
     if (length > 0) {
         memcpy(out, stream->pending.data + stream->sent, length);
         stream->sent += length;

@@ -69,6 +69,7 @@ static const struct operation OPERATION_OVERSEE = {decide_overseer, answer_overs
 static void oversee(struct engine *engine, const struct submit_call *batch) {
     struct submit_call *overseer = CALL_CREATE(struct submit_call, OPERATION_OVERSEE);
     struct call *call = &overseer->call;
+    call->is_internal = true;
     overseer->mode = batch->mode;
     calls_receive(engine, call);
     call->deadline_us = batch->timeout_ms ? engine->now_us + batch->timeout_ms * US_PER_MS : NEVER;

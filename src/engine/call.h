@@ -40,7 +40,7 @@ struct alarm {
 
 struct call {
     const struct operation *operation;
-    void *sender; /* NULL for a call that the engine made itself */
+    void *sender; /* the sender's own */
     struct caller caller;
     int64_t wait_ms;
     atomic_bool is_abandoned; /* set it, then call engine_nudge, to end a wait early */
@@ -49,6 +49,7 @@ struct call {
 
     /* The engine's own. */
     struct call *prev, *next, **list;
+    bool is_internal; /* the engine made it itself */
     bool needs_decision;
     int64_t deadline_us;
     struct alarm alarm;

@@ -81,7 +81,7 @@ bool call_refuse_shutting_down(struct call *call) {
 
 void calls_refuse_changes(struct engine *engine, const char *reason) {
     for (struct call *call; (call = engine->decided ?: engine->deciding);) {
-        if (call->sender || engine->phase == ENGINE_STOPPED) {
+        if (!call->is_internal || engine->phase == ENGINE_STOPPED) {
             refuse_for_store(call, reason);
             finish(engine, call);
         } else {
@@ -120,7 +120,7 @@ void calls_deliver(struct engine *engine) {
     struct call *call = NULL;
     struct call *following = NULL;
     DL_FOREACH_SAFE(engine->finished, call, following) {
-        if (!call->sender) {
+        if (call->is_internal) {
             DL_DELETE(engine->finished, call);
             call_free(call);
         }
