@@ -1,165 +1,181 @@
 /* The SQLite driver: WAL with synchronous=FULL, so a commit is one sync. One connection writes and
- * checkpoints, which keeps clear of the WAL-reset race in SQLite before 3.51.3. */
-#include "store/driver.h"
-#include "store/sqlite_file.h"
+ * checkpoints, which keeps clear of the WAL-reset race in SQLite before 3.51.3.
+ *
+ * The log of recent tasks (recent.h) lies in the table `recent`, in rows that each fill one page and are
+ * written over in place, so that a commit touches no other page for them. The log is the rows from 0 on that
+ * have the generation of row 0; a fold begins the next generation. */
+#include "store/sqlite_query.h"
 
-#include <errno.h>
+#include <endian.h>
 
 enum {
-    SQL_BEGIN = STATEMENT_COUNT,
-    SQL_SNAPSHOT,
-    SQL_COMMIT,
-    SQL_INSERT,
-    SQL_UPDATE,
-    SQL_DELETE,
-    PREPARED_COUNT
+    LOG_PAGE_BYTES = 4032,
+    LOG_PAGES_MAX = 1024,
+    FOLD_AT_FINISHED = 1024, /* few enough that a fold holds a turn up by only a millisecond or so */
 };
 
-struct sqlite_store {
-    struct store store;
-    struct sqlite_file file;
-    sqlite3_stmt *prepared[PREPARED_COUNT];
+struct log_page {
+    uint64_t generation, length; /* little-endian */
+    char bytes[LOG_PAGE_BYTES];
 };
 
 static struct sqlite_store *self_of(struct store *store) {
     return CONTAINER_OF(store, struct sqlite_store, store);
 }
 
-static void fail(struct sqlite_store *self) {
-    int code = sqlite3_errcode(self->file.db);
-    errno = code == SQLITE_IOERR ? sqlite3_system_errno(self->file.db) : 0;
-    bool is_full = code == SQLITE_FULL || errno == ENOSPC || errno == EDQUOT;
-    if (errno)
-        store_fail(&self->store, "%s (%m)", sqlite3_errmsg(self->file.db));
-    else
-        store_fail(&self->store, "%s", sqlite3_errmsg(self->file.db));
-    if (is_full)
-        sqlite_file_spend_reserve(&self->file);
+static void run_plain(struct sqlite_store *self, int statement) {
+    sqlite_run(self, statement, (struct values){0}, NULL, NULL);
 }
 
-#define NAME_COLUMN(type, name) #name,
-static const char *const COLUMN_NAMES[] = {TASK_COLUMNS(NAME_COLUMN)};
-
-static void append_sql(struct buffer *sql, int statement) {
-    switch (statement) {
-    case SQL_BEGIN:
-        buffer_append_text(sql, "BEGIN IMMEDIATE");
-        break;
-    case SQL_SNAPSHOT:
-        buffer_append_text(sql, "BEGIN");
-        break;
-    case SQL_COMMIT:
-        buffer_append_text(sql, "COMMIT");
-        break;
-    case SQL_INSERT:
-        for (int i = 0; i < TASK_COLUMN_COUNT; i++)
-            buffer_printf(sql, "%s$%d", i == 0 ? "INSERT OR FAIL INTO task VALUES (" : ", ", i + 1);
-        buffer_append_text(sql, ")");
-        break;
-    case SQL_UPDATE:
-        for (int i = 1; i < TASK_COLUMN_COUNT; i++)
-            buffer_printf(sql, "%s%s = $%d", i == 1 ? "UPDATE OR FAIL task SET " : ", ", COLUMN_NAMES[i],
-                          i + 1);
-        buffer_append_text(sql, " WHERE id = $1");
-        break;
-    case SQL_DELETE:
-        buffer_append_text(sql, "DELETE FROM task WHERE id = $1");
-        break;
-    default:
-        buffer_append_text(sql, STATEMENTS[statement]);
+static void read_log_page(void *context, struct values columns) {
+    struct sqlite_store *self = context;
+    struct log_page page = {0};
+    memcpy(&page, columns.items[0].bytes.data, MIN(columns.items[0].bytes.length, sizeof page));
+    if (self->log_pages == 0)
+        self->log_generation = (int64_t)le64toh(page.generation);
+    if (self->log_generation == (int64_t)le64toh(page.generation)) {
+        buffer_append(&self->recent.log, page.bytes, MIN(le64toh(page.length), sizeof page.bytes));
+        self->log_pages++;
     }
 }
 
-static sqlite3_stmt *prepare(struct sqlite_store *self, int statement) {
-    if (!self->prepared[statement]) {
-        struct buffer sql = {0};
-        append_sql(&sql, statement);
-        for (char *mark = sql.data; (mark = strchr(mark, '$'));)
-            *mark = '?'; /* SQLite's spelling of a numbered parameter */
-        sqlite3_prepare_v3(self->file.db, sql.data, -1, SQLITE_PREPARE_PERSISTENT, &self->prepared[statement],
-                           NULL);
-        buffer_free(&sql);
+static void load_recent(struct sqlite_store *self) {
+    if (self->recent_is_loaded)
+        return;
+    recent_clear(&self->recent);
+    self->log_pages = 0;
+    self->log_is_new = false;
+    for (int64_t page = 0; page == self->log_pages; page++)
+        sqlite_run(self, SQL_LOG_PAGES, VALUES({VALUE_INTEGER, .integer = page}), read_log_page, self);
+    if (!recent_replay(&self->recent, buffer_span(&self->recent.log)))
+        store_fail(&self->store, "the log of recent tasks is damaged; restore the store from a backup");
+    buffer_truncate(&self->recent.log, 0);
+    self->recent_is_loaded = !store_error(&self->store);
+}
+
+static void fold(struct sqlite_store *self, size_t spared_bytes) {
+    recent_fold(&self->recent, spared_bytes, sqlite_write_rows, self);
+    self->log_generation++;
+    self->log_pages = 0;
+    self->log_is_new = true;
+}
+
+static void store_log(struct sqlite_store *self) {
+    struct buffer *log = &self->recent.log;
+    if (self->recent.finished_count >= FOLD_AT_FINISHED ||
+        (int64_t)log->length > (LOG_PAGES_MAX - self->log_pages) * LOG_PAGE_BYTES)
+        fold(self, LOG_PAGES_MAX / 2 * LOG_PAGE_BYTES);
+    for (size_t done = 0; done < log->length || self->log_is_new; done += LOG_PAGE_BYTES) {
+        size_t length = MIN(log->length - done, LOG_PAGE_BYTES);
+        struct log_page page = {htole64((uint64_t)self->log_generation), htole64(length)};
+        memcpy(page.bytes, buffer_span(log).data + done, length);
+        sqlite_run(self, SQL_PUT_LOG_PAGE,
+                   VALUES({VALUE_INTEGER, .integer = self->log_pages++},
+                          {VALUE_BLOB, .bytes = {(const char *)&page, sizeof page}}),
+                   NULL, NULL);
+        self->log_is_new = false;
     }
-    return self->prepared[statement];
-}
-
-static int bind(sqlite3_stmt *query, int position, const struct value *value) {
-    if (value->type == VALUE_INTEGER)
-        return sqlite3_bind_int64(query, position, value->integer);
-    if (value->type == VALUE_TEXT)
-        return sqlite3_bind_text(query, position, value->bytes.data, (int)value->bytes.length, SQLITE_STATIC);
-    return sqlite3_bind_blob(query, position, value->bytes.data, (int)value->bytes.length, SQLITE_STATIC);
-}
-
-static struct value read_column(sqlite3_value *column) {
-    int type = sqlite3_value_type(column);
-    if (type == SQLITE_INTEGER)
-        return (struct value){VALUE_INTEGER, .integer = sqlite3_value_int64(column)};
-    if (type == SQLITE_NULL)
-        return (struct value){VALUE_TEXT};
-    const char *data =
-        type == SQLITE_BLOB ? sqlite3_value_blob(column) : (const void *)sqlite3_value_text(column);
-    return (struct value){type == SQLITE_BLOB ? VALUE_BLOB : VALUE_TEXT,
-                          .bytes = {data ?: "", (size_t)sqlite3_value_bytes(column)}};
-}
-
-static void run(struct sqlite_store *self, int statement, struct values parameters, row_visitor *visit,
-                void *context) {
-    sqlite3_stmt *query = prepare(self, statement);
-    int status = query ? SQLITE_OK : SQLITE_ERROR;
-    for (size_t i = 0; i < parameters.count && status == SQLITE_OK; i++)
-        status = bind(query, (int)i + 1, &parameters.items[i]);
-    if (status == SQLITE_OK) {
-        while ((status = sqlite3_step(query)) == SQLITE_ROW && visit) {
-            struct value columns[TASK_COLUMN_COUNT];
-            int count = MIN(sqlite3_data_count(query), TASK_COLUMN_COUNT);
-            for (int i = 0; i < count; i++)
-                columns[i] = read_column(sqlite3_column_value(query, i));
-            visit(context, (struct values){columns, (size_t)count});
-        }
-    }
-    if (status != SQLITE_DONE)
-        fail(self);
-    sqlite3_reset(query);
-}
-
-static void execute(struct store *store, enum statement statement, struct values parameters,
-                    row_visitor *visit, void *context) {
-    run(self_of(store), (int)statement, parameters, visit, context);
+    buffer_truncate(log, 0);
 }
 
 static void begin(struct store *store) {
-    run(self_of(store), SQL_BEGIN, (struct values){0}, NULL, NULL);
+    run_plain(self_of(store), SQL_BEGIN);
+    load_recent(self_of(store));
 }
 
 static void begin_snapshot(struct store *store) {
-    run(self_of(store), SQL_SNAPSHOT, (struct values){0}, NULL, NULL);
+    run_plain(self_of(store), SQL_SNAPSHOT);
+    self_of(store)->recent_is_loaded = false; /* a daemon may have written since */
+    load_recent(self_of(store));
 }
 
 static void commit(struct store *store) {
-    run(self_of(store), SQL_COMMIT, (struct values){0}, NULL, NULL);
+    store_log(self_of(store));
+    run_plain(self_of(store), SQL_COMMIT);
 }
 
 static void rollback(struct store *store) {
     sqlite3 *db = self_of(store)->file.db;
     if (!sqlite3_get_autocommit(db))
         sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
-    /* If the log could not grow, emptying it lets the next commit write over its start. */
+    self_of(store)->recent_is_loaded = false;
+    /* If the WAL could not grow, emptying it lets the next commit write over its start. */
     sqlite3_wal_checkpoint_v2(db, NULL, SQLITE_CHECKPOINT_PASSIVE, NULL, NULL);
 }
 
+/* Whether the statement could select a recent task, other than by its id. */
+static bool needs_fold(enum statement statement, struct values parameters) {
+    if (statement == SQL_TASKS_IN_QUEUE || statement == SQL_TASKS_OF_LOWEST_PRIORITY)
+        return parameters.items[FIRST_LIKE_PARAMETER].integer >= TASK_CLAIMED;
+    return statement >= SQL_TASKS_FINISHED && statement <= SQL_SEARCH_FINISHED_DESCENDING;
+}
+
+static void visit_recent(const struct recent_task *task, row_visitor *visit, void *context) {
+    struct value columns[TASK_COLUMN_COUNT];
+    task_row_to_values(&task->row, columns);
+    visit(context, (struct values){columns, TASK_COLUMN_COUNT});
+}
+
+/* A fold changes nothing that anyone can see, so a read succeeds even if its fold cannot be committed. */
+static void fold_and_read(struct store *store, enum statement statement, struct values parameters,
+                          row_visitor *visit, void *context) {
+    struct sqlite_store *self = self_of(store);
+    bool is_alone = sqlite3_get_autocommit(self->file.db);
+    if (is_alone)
+        begin(store);
+    fold(self, 0);
+    sqlite_run(self, (int)statement, parameters, visit, context);
+    if (is_alone && !store_error(store) && !store_commit(store))
+        store_rollback(store);
+}
+
+static void execute(struct store *store, enum statement statement, struct values parameters,
+                    row_visitor *visit, void *context) {
+    struct sqlite_store *self = self_of(store);
+    load_recent(self);
+    const struct recent_task *task = NULL;
+    if (statement == SQL_TASK_BY_ID &&
+        (task = recent_find(&self->recent, parameters.items[FIRST_LIKE_PARAMETER].integer)))
+        visit_recent(task, visit, context);
+    else if (self->recent.tasks && needs_fold(statement, parameters))
+        fold_and_read(store, statement, parameters, visit, context);
+    else
+        sqlite_run(self, (int)statement, parameters, visit, context);
+    for (task = self->recent.tasks; task && statement == SQL_ALL_TASKS; task = task->hh.next)
+        visit_recent(task, visit, context);
+}
+
 static void put_tasks(struct store *store, const struct task_write *writes, size_t count) {
-    for (size_t i = 0; i < count && !store_error(store); i++) {
-        struct value values[TASK_COLUMN_COUNT];
-        task_row_to_values(writes[i].row, values);
-        run(self_of(store), writes[i].is_new ? SQL_INSERT : SQL_UPDATE,
-            (struct values){values, TASK_COLUMN_COUNT}, NULL, NULL);
+    struct sqlite_store *self = self_of(store);
+    struct task_write *rows = xmalloc(count * sizeof *rows);
+    size_t row_count = 0;
+    for (const struct task_write *write = writes; write < writes + count; write++) {
+        struct recent_task *task = write->is_new ? NULL : recent_find(&self->recent, write->row->id);
+        bool has_no_row = write->is_new || task;
+        if (has_no_row && recent_suits(write->row)) {
+            recent_put(&self->recent, task, write->row);
+            continue;
+        }
+        rows[row_count++] = (struct task_write){write->row, .is_new = has_no_row};
+        if (task)
+            recent_remove(&self->recent, task);
     }
+    sqlite_write_rows(self, rows, row_count);
+    free(rows);
+    /* Bounds the memory of a transaction that writes a great many. */
+    if (self->recent.log.length > LOG_PAGES_MAX * (size_t)LOG_PAGE_BYTES)
+        fold(self, 0);
 }
 
 static void delete_tasks(struct store *store, const int64_t *ids, size_t count) {
-    for (size_t i = 0; i < count && !store_error(store); i++)
-        run(self_of(store), SQL_DELETE, VALUES({VALUE_INTEGER, .integer = ids[i]}), NULL, NULL);
+    struct sqlite_store *self = self_of(store);
+    for (size_t i = 0; i < count; i++) {
+        struct recent_task *task = recent_find(&self->recent, ids[i]);
+        if (task)
+            recent_remove(&self->recent, task);
+        else
+            sqlite_run(self, SQL_DELETE_TASK, VALUES({VALUE_INTEGER, .integer = ids[i]}), NULL, NULL);
+    }
 }
 
 static bool has_room(struct store *store) {
@@ -172,6 +188,7 @@ static int64_t size_bytes(struct store *store) {
 
 static void close_store(struct store *store) {
     struct sqlite_store *self = self_of(store);
+    recent_clear(&self->recent);
     for (int i = 0; i < PREPARED_COUNT; i++)
         sqlite3_finalize(self->prepared[i]);
     sqlite_file_close(&self->file);

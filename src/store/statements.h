@@ -49,6 +49,9 @@ enum statement {
     STATEMENT_COUNT
 };
 
+/* A selection's parameters are its limit, its offset, and then the fields that it reads. */
+enum { FIRST_LIKE_PARAMETER = 2 };
+
 extern const char *const STATEMENTS[STATEMENT_COUNT];
 
 /* A database's names for the three kinds of column, indexed by enum value_type. */

@@ -95,7 +95,7 @@ void store_scan_tasks(struct store *store, const struct selector *selector, task
                       void *context) {
     const struct task_row *like = &selector->like;
     struct value parameters[7] = {integer(selector->limit), integer(selector->offset)};
-    struct value *next = parameters + 2;
+    struct value *next = parameters + FIRST_LIKE_PARAMETER;
     switch (selector->selection) {
     case SELECT_ID:
         *next++ = integer(like->id);

@@ -1,22 +1,25 @@
 #include "store/driver.h"
 
-#define RETAIN_INTEGER(field)
-#define RETAIN_TEXT(field) bytes_retain(field);
-#define RETAIN_BLOB RETAIN_TEXT
-#define RETAIN_COLUMN(type, name) RETAIN_##type(row->name)
-
-struct task_row task_row_copy(const struct task_row *row) {
-    TASK_COLUMNS(RETAIN_COLUMN)
-    return *row;
+static void assign_INTEGER(int64_t *field, int64_t value) {
+    *field = value;
 }
 
-#define RELEASE_INTEGER(field)
-#define RELEASE_TEXT(field) bytes_release(field);
-#define RELEASE_BLOB RELEASE_TEXT
-#define RELEASE_COLUMN(type, name) RELEASE_##type(row->name)
+static void assign_TEXT(struct bytes **field, struct bytes *value) {
+    if (*field != value) {
+        bytes_release(*field);
+        *field = bytes_retain(value);
+    }
+}
+
+#define assign_BLOB assign_TEXT
+#define ASSIGN_COLUMN(type, name) assign_##type(&row->name, from->name);
+
+void task_row_assign(struct task_row *row, const struct task_row *from) {
+    TASK_COLUMNS(ASSIGN_COLUMN)
+}
 
 void task_row_release(struct task_row *row) {
-    TASK_COLUMNS(RELEASE_COLUMN)
+    task_row_assign(row, &(struct task_row){.id = row->id});
 }
 
 static struct span nullable_span(const struct bytes *bytes) {

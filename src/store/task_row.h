@@ -88,8 +88,8 @@ struct task_row {
     TASK_COLUMNS(DECLARE_COLUMN)
 };
 
-/* A second row that shares the same bytes. */
-struct task_row task_row_copy(const struct task_row *row);
+/* Makes `row` equal to `from`, sharing its bytes. */
+void task_row_assign(struct task_row *row, const struct task_row *from);
 void task_row_release(struct task_row *row);
 
 #endif
