@@ -87,6 +87,8 @@ static const struct {
     {"taskpoold_schedule_runs_total", "Tasks that the schedule has made.",
      offsetof(struct schedule_view, runs), 1},
     {"taskpoold_schedule_skips_total", "Runs that were skipped.", offsetof(struct schedule_view, skips), 1},
+    {"taskpoold_schedule_due_since_success", "Times it has come due since its task last succeeded.",
+     offsetof(struct schedule_view, due_since_success), 1},
     {"taskpoold_schedule_last_success_timestamp_seconds", "When its task last succeeded; 0 if never.",
      offsetof(struct schedule_view, last_success), 1e3},
     {"taskpoold_schedule_last_run_timestamp_seconds", "When it last made a task; 0 if never.",

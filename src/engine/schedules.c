@@ -16,6 +16,7 @@ static const struct field RECORD_FIELDS[] = {
     {MEMBER("last_task", FIELD_INTEGER, now.last_task)},
     {MEMBER("runs", FIELD_INTEGER, now.runs)},
     {MEMBER("skips", FIELD_INTEGER, now.skips)},
+    {MEMBER("due_since_success", FIELD_INTEGER, now.due_since_success)},
     {0},
 };
 
@@ -128,6 +129,7 @@ static const char *reason_to_skip(struct engine *engine, const struct schedule *
 static void fire(struct engine *engine, struct schedule *schedule, const struct config_schedule *entry) {
     struct pool *pool = pool_obtain(engine, entry->task.pool);
     const char *reason = reason_to_skip(engine, schedule, entry, pool);
+    schedule->now.due_since_success++;
     if (reason) {
         schedule->now.skips++;
         log_warn("schedule %s skips a run, since %s", entry->name, reason);
@@ -161,6 +163,7 @@ void schedules_note_success(struct engine *engine, const struct task *task) {
     struct schedule *schedule = find(engine, task->row.schedule->data);
     if (schedule) {
         schedule->now.last_success = task->row.finished_at;
+        schedule->now.due_since_success = 0;
         mark_changed(engine, schedule);
         if (log_is_due(&schedule->success_logged_us))
             log_info("schedule %s has succeeded", schedule->name);

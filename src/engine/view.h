@@ -46,6 +46,7 @@ struct schedule_view {
     int64_t next_run, last_run, last_success; /* wall times, or 0 */
     int64_t last_task;
     int64_t runs, skips;
+    int64_t due_since_success; /* runs and skips alike */
 };
 
 struct engine_view {
