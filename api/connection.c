@@ -1,5 +1,6 @@
 #include "api/connection.h"
 
+#include "api/handshake.h"
 #include "api/request.h"
 
 #include <errno.h>
@@ -97,8 +98,11 @@ void connection_notify(void *context, struct MHD_Connection *http, void **socket
         *connection = (struct connection){server, http, fd, .linger_fd = -1};
         server->connection_count++;
         connection_enter(connection, CONNECTION_HEADERS);
+        if (server->uses_tls)
+            handshake_begin(connection);
         return;
     }
+    handshake_forget(connection);
     if (connection->linger_fd < 0) {
         destroy(connection);
         return;

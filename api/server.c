@@ -1,5 +1,6 @@
 #include "api/connection.h"
 #include "api/events.h"
+#include "api/handshake.h"
 #include "api/listener.h"
 #include "api/request.h"
 #include "api/tls.h"
@@ -180,6 +181,7 @@ static void run_pass(struct server *server) {
     server->now_us = clock_steady_us();
     server->needs_pass = false;
     MHD_run(server->http);
+    handshakes_rest(server);
     if (server->outgoing)
         engine_send(server->engine, server->outgoing);
     server->outgoing = NULL;
@@ -210,6 +212,7 @@ void server_run(struct server *server, struct engine *engine) {
     }
     /* Stopping the daemon ends its requests, which may still tell the engine so. */
     loop_unwatch(server->loop, &server->http_watch);
+    handshakes_wake(server);
     MHD_stop_daemon(server->http);
     server->http = NULL;
     read_mailbox(&server->mailbox.watch);

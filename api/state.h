@@ -70,6 +70,7 @@ struct connection {
     bool is_patrolled;
     struct connection *prev, *next;
     struct loop_watch watch;
+    struct connection **handshake_list, *prev_handshake, *next_handshake;
 
     bool has_request;
     struct request request;
@@ -109,7 +110,7 @@ struct server {
     int64_t started_at_ms;
     int64_t connection_count, request_count, polled_count, suspended_count;
     size_t bodies_in_flight;
-    struct connection *patrolled;
+    struct connection *patrolled, *awake_handshakes, *resting_handshakes;
     struct loop_timer patrol;
     struct call *outgoing; /* sent together at the end of each pass */
     bool needs_pass;       /* libmicrohttpd has work that no descriptor will announce */
