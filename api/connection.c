@@ -11,9 +11,11 @@ enum {
     PATROL_US = 200 * US_PER_MS,
     POLLED_US = 20 * US_PER_MS,
     POLLED_MAX = 512,
+    SETTLED_US = US_PER_SECOND, /* a connection idle for this long is watched for its next request */
     HEADERS_US = 10 * US_PER_SECOND,
     BODY_START_US = 10 * US_PER_SECOND,
-    BODY_US_PER_BYTE = 1000, /* so a body must keep up a kilobyte a second */
+    BODY_US_PER_BYTE = 1000,                /* so a body must keep up a kilobyte a second */
+    BODY_PAUSE_MAX_US = 30 * US_PER_SECOND, /* however fast it has been */
     LINGER_US = 3 * US_PER_SECOND,
 };
 
@@ -37,8 +39,7 @@ void connection_enter(struct connection *connection, enum connection_phase phase
     connection->phase = phase;
     connection->since_us = connection->server->now_us;
     loop_unwatch(connection->server->loop, &connection->watch);
-    set_patrolled(connection,
-                  phase != CONNECTION_IDLE && phase != CONNECTION_POLLED && phase != CONNECTION_REPLYING);
+    set_patrolled(connection, true);
 }
 
 void connection_suspend(struct connection *connection) {
@@ -70,6 +71,7 @@ void connection_cut(const struct connection *connection) {
 
 static void destroy(struct connection *connection) {
     connection_enter(connection, CONNECTION_IDLE);
+    set_patrolled(connection, false);
     if (connection->linger_fd >= 0)
         close(connection->linger_fd);
     connection->server->connection_count--;
@@ -140,19 +142,53 @@ static void inspect_held(struct connection *connection) {
     set_patrolled(connection, request->body_charge > 0);
 }
 
+static void note_first_bytes(struct loop_watch *watch) {
+    struct connection *connection = CONTAINER_OF(watch, struct connection, watch);
+    connection->server->now_us = clock_steady_us();
+    connection_enter(connection, CONNECTION_HEADERS);
+}
+
+/* libmicrohttpd says nothing of a request until its first line is whole, and that line may be trickled. */
+static void watch_for_request(struct connection *connection) {
+    connection->watch.ready = note_first_bytes;
+    if (loop_watch(connection->server->loop, &connection->watch, connection->fd, EPOLLIN))
+        set_patrolled(connection, false);
+}
+
+/* Each byte of a body moves its deadline on. */
+static bool body_is_late(struct connection *connection, int64_t now_us) {
+    struct request *request = &connection->request;
+    int64_t earned_us = (int64_t)(request->body_length - request->credited_length) * BODY_US_PER_BYTE;
+    request->credited_length = request->body_length;
+    connection->since_us = MIN(connection->since_us + earned_us, now_us + BODY_PAUSE_MAX_US - BODY_START_US);
+    return now_us - connection->since_us >= BODY_START_US;
+}
+
 static void inspect(struct connection *connection, int64_t now_us) {
     int64_t spent_us = now_us - connection->since_us;
-    if (connection->phase == CONNECTION_HELD) {
+    switch (connection->phase) {
+    case CONNECTION_IDLE:
+        if (spent_us >= SETTLED_US)
+            watch_for_request(connection);
+        break;
+    case CONNECTION_HEADERS:
+    case CONNECTION_BODY:
+        if (connection->phase == CONNECTION_BODY ? body_is_late(connection, now_us)
+                                                 : spent_us >= HEADERS_US) {
+            connection_cut(connection);
+            set_patrolled(connection, false);
+        }
+        break;
+    case CONNECTION_HELD:
         inspect_held(connection);
-    } else if (connection->phase == CONNECTION_LINGERING) {
+        break;
+    case CONNECTION_POLLED:
+    case CONNECTION_REPLYING:
+        set_patrolled(connection, false);
+        break;
+    case CONNECTION_LINGERING:
         if (spent_us >= LINGER_US)
             destroy(connection);
-    } else if (spent_us >=
-               (connection->phase == CONNECTION_HEADERS
-                    ? HEADERS_US
-                    : BODY_START_US + (int64_t)connection->request.body_length * BODY_US_PER_BYTE)) {
-        connection_cut(connection);
-        set_patrolled(connection, false);
     }
 }
 

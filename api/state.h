@@ -39,7 +39,8 @@ struct request {
 
     struct buffer body;
     size_t body_length, declared_length;
-    size_t body_charge; /* what it counts toward the limit on bodies in flight */
+    size_t credited_length; /* how much of the body has moved its deadline on */
+    size_t body_charge;     /* what it counts toward the limit on bodies in flight */
 
     struct call *call;
     bool is_with_engine; /* the call is */
