@@ -41,8 +41,12 @@ static bool comes_from_proxy(const char *name) {
 
 static enum MHD_Result read_header(void *context, enum MHD_ValueKind kind, const char *name,
                                    size_t name_length, const char *value, size_t value_length) {
-    (void)kind, (void)value_length;
+    (void)kind;
     struct headers *headers = context;
+    /* libmicrohttpd joins a folded line to the name before it, so "Content-Leng: 5" and " th" would make a
+     * length that no proxy saw. It has to move the name to do so, to a place after the value. */
+    if ((uintptr_t)name > (uintptr_t)value || memchr(value, '\r', value_length))
+        headers->bad_header = name;
     for (const struct header *header = HEADERS; header < HEADERS + COUNT_OF(HEADERS); header++) {
         if (header->length != name_length || strcasecmp(header->name, name) != 0)
             continue;
@@ -52,9 +56,7 @@ static enum MHD_Result read_header(void *context, enum MHD_ValueKind kind, const
         *slot = value;
         return MHD_YES;
     }
-    /* libmicrohttpd joins a folded line to the name before it, which would hide these two. */
-    if (!is_token(name, name_length) || strncasecmp(name, "content-length", 14) == 0 ||
-        strncasecmp(name, "transfer-encoding", 17) == 0)
+    if (!is_token(name, name_length))
         headers->bad_header = name;
     else if (comes_from_proxy(name))
         headers->proxy_header = name;
@@ -65,17 +67,20 @@ static bool refuse(struct request *request, const char *detail) {
     return reply_refuse(&request->reply, PROBLEM_INVALID_REQUEST, NULL, "%s", detail);
 }
 
-bool headers_read(struct request *request, size_t *length) {
+bool headers_read(struct request *request, const char *version, size_t *length) {
     struct headers *headers = &request->headers;
     MHD_get_connection_values_n(request->connection->http, MHD_HEADER_KIND, read_header, headers);
     if (headers->bad_header)
-        return reply_refuse(&request->reply, PROBLEM_INVALID_REQUEST, NULL,
-                            "the header \"%.80s\" is malformed or repeated; send it once, as \"Name: value\"",
-                            headers->bad_header);
+        return reply_refuse(
+            &request->reply, PROBLEM_INVALID_REQUEST, NULL,
+            "the header \"%.80s\" is malformed, folded or repeated; send it once, as \"Name: value\"",
+            headers->bad_header);
     if (headers->transfer_encoding && headers->content_length)
         return refuse(request, "Content-Length and Transfer-Encoding disagree about the body; send just one");
     if (headers->transfer_encoding && strcasecmp(headers->transfer_encoding, "chunked") != 0)
         return refuse(request, "the only Transfer-Encoding is chunked; send the body without any other");
+    if (headers->transfer_encoding && strcmp(version, MHD_HTTP_VERSION_1_0) == 0)
+        return refuse(request, "HTTP/1.0 has no Transfer-Encoding; send a Content-Length");
     if (headers->content_encoding && strcasecmp(headers->content_encoding, "identity") != 0)
         return refuse(request, "a Content-Encoding is not undone here; send the body uncompressed");
     const char *digits = headers->content_length ?: "0";

@@ -62,7 +62,8 @@ static bool check_length(struct request *request, size_t length) {
                         "the bodies now being received come to the limit of 256 MiB; try again shortly");
 }
 
-static enum MHD_Result begin(struct connection *connection, const char *path, const char *method) {
+static enum MHD_Result begin(struct connection *connection, const char *path, const char *method,
+                             const char *version) {
     struct request *request = &connection->request;
     *request = (struct request){connection->server, connection, {receive}};
     connection->has_request = true;
@@ -70,7 +71,7 @@ static enum MHD_Result begin(struct connection *connection, const char *path, co
     connection_enter(connection, CONNECTION_BODY);
 
     size_t length = 0;
-    bool is_framed = headers_read(request, &length);
+    bool is_framed = headers_read(request, version, &length);
     request->declared_length = length;
     request->server->needs_pass |= request->headers.expect != NULL;
     if (is_framed && routes_find(request, method, path) && access_check(request) &&
@@ -103,11 +104,11 @@ static enum MHD_Result take_upload(struct request *request, struct span upload) 
 enum MHD_Result request_handle(void *context, struct MHD_Connection *http, const char *path,
                                const char *method, const char *version, const char *upload,
                                size_t *upload_size, void **request_context) {
-    (void)context, (void)http, (void)version;
+    (void)context, (void)http;
     struct connection *connection = *request_context;
     struct request *request = &connection->request;
     if (!connection->has_request)
-        return begin(connection, path, method);
+        return begin(connection, path, method, version);
     if (*upload_size > 0) {
         struct span piece = {upload, *upload_size};
         *upload_size = 0;
