@@ -113,6 +113,12 @@ bool access_confirm(struct request *request) {
                         "X-Hub-Signature-256 does not match the body; check the webhook's secret");
 }
 
+bool access_is_revoked(struct request *request) {
+    /* A change has been made by now, and its sender must hear so. */
+    return request->checked_config != request->server->config_number &&
+           strcmp(request->route->method, "GET") == 0 && !access_check(request);
+}
+
 const struct strings *access_handlers(const struct request *request) {
     return request->token && request->token->handlers.count > 0 ? &request->token->handlers : NULL;
 }

@@ -10,6 +10,8 @@ bool access_check(struct request *request);
 /* Once the body is in: again if the tokens were reloaded meanwhile, and the body's signature if that is the
  * proof. Sets request->token. */
 bool access_confirm(struct request *request);
+/* For a read that was held or streamed: whether a reload has meanwhile taken away the right to it. */
+bool access_is_revoked(struct request *request);
 
 bool access_check_handler(struct request *request, const char *handler, const char *field);
 /* The handlers that the caller may use, or NULL for all. */

@@ -20,7 +20,10 @@ static void receive(struct recipient *recipient, struct call *call) {
     (void)call;
     struct request *request = CONTAINER_OF(recipient, struct request, recipient);
     request->is_with_engine = false;
-    (request->on_reply ?: request_take_reply)(request);
+    if (!access_is_revoked(request))
+        (request->on_reply ?: request_take_reply)(request);
+    else if (request->stream)
+        request->stream->state = STREAM_BROKEN;
     connection_resume(request->connection);
 }
 

@@ -108,9 +108,9 @@ void server_reload(struct server *server, struct config *config) {
     struct fault fault;
     if (server->uses_tls != (config->tls.cert != NULL)) {
         log_error("the configuration is not reloaded: turning tls on or off takes a restart");
-    } else if (!config->tokens && !address_is_local(&server->listener.address)) {
-        log_error(
-            "the configuration is not reloaded: other machines can reach this daemon, so it needs a token");
+    } else if (!config->tokens && server->config->tokens) {
+        /* Even on loopback, or a file caught half written would open the daemon to all behind a proxy. */
+        log_error("the configuration is not reloaded: it has no token, and going without takes a restart");
     } else if (!server_check(config, &fault)) {
         log_error("the configuration is not reloaded: %s: %s", fault.field, fault.message);
     } else {
