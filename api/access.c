@@ -84,6 +84,7 @@ bool access_check(struct request *request) {
         return reply_refuse(&request->reply, PROBLEM_UNAUTHORIZED, NULL,
                             "%s; send \"Authorization: Bearer SECRET\"",
                             request->headers.authorization ? "the token is wrong" : "a token is needed");
+    request->is_signed = token->verify == PROOF_GITHUB;
     request->caller.role = token->role;
     memcpy(request->caller.name, token->name, sizeof token->name);
     return request->route->roles & 1U << token->role ||
@@ -108,7 +109,7 @@ static bool signature_is_right(const struct request *request) {
 bool access_confirm(struct request *request) {
     if (request->checked_config != request->server->config_number && !access_check(request))
         return false;
-    return !request->token || request->token->verify != PROOF_GITHUB || signature_is_right(request) ||
+    return !request->is_signed || signature_is_right(request) ||
            reply_refuse(&request->reply, PROBLEM_UNAUTHORIZED, NULL,
                         "X-Hub-Signature-256 does not match the body; check the webhook's secret");
 }

@@ -59,10 +59,12 @@ static bool check_length(struct request *request, size_t length) {
         return reply_refuse(&request->reply, PROBLEM_BODY_TOO_LARGE, NULL,
                             "the body is over the limit of %ld bytes; send less, or raise max_body",
                             server->config->max_body);
-    return length <= SMALL_BODY ||
-           server->bodies_in_flight - request->body_charge + length <= BODIES_IN_FLIGHT_MAX ||
+    /* Anyone can send a body whose signature has yet to be checked, so those must leave room for the rest. */
+    size_t limit = request->is_signed ? BODIES_IN_FLIGHT_MAX / 2 : BODIES_IN_FLIGHT_MAX;
+    return length <= SMALL_BODY || server->bodies_in_flight - request->body_charge + length <= limit ||
            reply_refuse(&request->reply, PROBLEM_OVERLOADED, NULL,
-                        "the bodies now being received come to the limit of 256 MiB; try again shortly");
+                        "the bodies now being received come to the limit of %zu MiB; try again shortly",
+                        limit / MIB);
 }
 
 static enum MHD_Result begin(struct connection *connection, const char *path, const char *method,

@@ -35,6 +35,7 @@ struct request {
 
     struct caller caller;
     const struct config_token *token; /* valid only while the route's handler runs */
+    bool is_signed;                   /* its proof is a signature over the body */
     int64_t checked_config;
 
     struct buffer body;

@@ -39,8 +39,8 @@ static const struct handler *need_handler(struct request *request, const char *n
 /* In a batch, the header gives each task that has no key one of its own, made from its place. */
 static bool take_idempotency_header(const struct request *request, struct descriptor *descriptor,
                                     ptrdiff_t index, struct fault *fault) {
-    bool is_signed = request->token && request->token->verify == PROOF_GITHUB;
-    const char *header = (is_signed ? request->headers.delivery : NULL) ?: request->headers.idempotency_key;
+    const char *header =
+        (request->is_signed ? request->headers.delivery : NULL) ?: request->headers.idempotency_key;
     if (!header || (index >= 0 && descriptor->idempotency_key))
         return true;
     int length = (int)strlen(header);
@@ -125,9 +125,10 @@ static bool take_body_as_input(struct request *request, struct descriptor *descr
     struct fault fault;
     if (!json_check(&content, &fault))
         return reply_refuse(
-            &request->reply, PROBLEM_INVALID_JSON, NULL,
-            "%s. To send other bytes as they are, name their Content-Type, such as text/plain",
-            fault.message);
+            &request->reply, PROBLEM_INVALID_JSON, NULL, "%s. %s", fault.message,
+            request->is_signed
+                ? "Set the webhook's content type to application/json"
+                : "To send other bytes as they are, name their Content-Type, such as text/plain");
     struct buffer compact = {0};
     json_compact(&compact, content);
     descriptor->input = bytes_copy(buffer_span(&compact));
