@@ -36,7 +36,8 @@ static void add_headers(const struct request *request, struct MHD_Response *resp
 enum MHD_Result respond(struct request *request) {
     struct buffer *body = &request->reply.body;
     /* So that curl leaves the prompt on a line of its own. */
-    if (!request->content_policy && body->length > 0 && body->data[body->length - 1] == '}')
+    if ((!request->content_policy || request->reply.problem) && body->length > 0 &&
+        body->data[body->length - 1] == '}')
         buffer_append_char(body, '\n');
     struct MHD_Response *response =
         request->stream ? stream_create_response(request)
