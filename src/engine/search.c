@@ -88,23 +88,29 @@ static void add_to_slice(void *context, struct task_row *row) {
 }
 
 static void act_on_slice(struct engine *engine, struct search_call *bulk,
-                         bool (*act)(struct engine *, struct task *)) {
+                         bool (*act)(struct engine *, struct task *, const struct caller *)) {
     struct slice slice = {engine};
     ledger_flush(engine);
     step(engine, bulk, SLICE, add_to_slice, &slice);
     for (size_t i = 0; i < slice.count; i++)
-        bulk->count += act(engine, slice.tasks[i]);
+        bulk->count += act(engine, slice.tasks[i], &bulk->call.caller);
+}
+
+static bool cancel(struct engine *engine, struct task *task, const struct caller *caller) {
+    (void)caller;
+    return task_cancel_on_request(engine, task);
 }
 
 static void decide_cancel(struct engine *engine, struct call *call) {
     struct search_call *bulk = search_call_of(call);
     if (!bulk->has_begun)
         begin(engine, bulk, 0, TASK_RUNNING);
-    act_on_slice(engine, bulk, task_cancel_on_request);
+    act_on_slice(engine, bulk, cancel);
 }
 
-static bool retry(struct engine *engine, struct task *task) {
-    if (!task_can_retry(task) || task->lane->pool->record.phase >= PHASE_SHUTDOWN)
+static bool retry(struct engine *engine, struct task *task, const struct caller *caller) {
+    if (!task_can_retry(task) || !task_may_be_run_by(engine, task, caller) ||
+        task->lane->pool->record.phase >= PHASE_SHUTDOWN)
         return false;
     task_retry(engine, task);
     return true;

@@ -112,6 +112,12 @@ bool task_is_visible_to(const struct task *task, const struct caller *caller) {
     return caller->role == ROLE_ADMIN || strcmp(task->row.token->data, caller->name) == 0;
 }
 
+bool task_may_be_run_by(const struct engine *engine, const struct task *task, const struct caller *caller) {
+    const struct config_token *token = NULL;
+    HASH_FIND_STR(engine->config->tokens, caller->name, token);
+    return !token || token->handlers.count == 0 || strings_contain(&token->handlers, task->row.handler->data);
+}
+
 void task_append_json(struct engine *engine, struct buffer *out, struct task *task) {
     json_open(out, NULL, '{');
     task_json_members(out, &task->row);

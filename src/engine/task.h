@@ -27,6 +27,8 @@ struct descriptor task_options(const struct task *task);
 /* NULL if it has left the file. */
 struct handler *task_handler(const struct engine *engine, const struct task *task);
 bool task_is_visible_to(const struct task *task, const struct caller *caller);
+/* Whether the caller's token is still allowed the task's handler, which a reload may have taken away. */
+bool task_may_be_run_by(const struct engine *engine, const struct task *task, const struct caller *caller);
 void task_append_json(struct engine *engine, struct buffer *out, struct task *task);
 
 PRINTF_LIKE(4)

@@ -147,7 +147,11 @@ static void decide_retry(struct engine *engine, struct call *call) {
     struct task *task = need_task(engine, call);
     if (!task)
         return;
-    if (!task_can_retry(task))
+    if (!task_may_be_run_by(engine, task, &call->caller))
+        reply_refuse(&call->reply, PROBLEM_FORBIDDEN, NULL,
+                     "token \"%s\" may no longer use handler \"%s\"; retry with another token",
+                     call->caller.name, task->row.handler->data);
+    else if (!task_can_retry(task))
         reply_refuse(&call->reply, PROBLEM_TASK_NOT_RETRYABLE, NULL,
                      "the task's state is %s; only failed, cancelled and discarded tasks can be retried",
                      task_state_name(task->row.state));
