@@ -746,7 +746,7 @@ components:
         code:
           description: Stable, for programs.
           enum: [invalid_json, invalid_request, unknown_handler, unknown_pool, unauthorized, forbidden, not_found,
-            method_not_allowed, pool_in_file, pool_not_empty, pool_not_terminated, task_not_retryable, body_too_large,
+            method_not_allowed, pool_in_file, pool_not_empty, pool_not_terminated, task_not_retryable, body_too_large, headers_too_large,
             idempotency_conflict, task_failed, pool_saturated, key_saturated, too_many_deferred, pool_shutdown,
             shutting_down, store_unavailable, overloaded, wait_expired]
         detail: {type: string, description: "What is wrong, and what to do."}

@@ -24,6 +24,7 @@ static const struct header {
     HEADER("prefer", prefer, .may_repeat = true),
     HEADER("x-hub-signature-256", signature),
     HEADER("x-github-delivery", delivery),
+    HEADER("cookie", cookie, .may_repeat = true),
 };
 
 static bool is_token(const char *name, size_t length) {
@@ -47,6 +48,7 @@ static enum MHD_Result read_header(void *context, enum MHD_ValueKind kind, const
      * length that no proxy saw. It has to move the name to do so, to a place after the value. */
     if ((uintptr_t)name > (uintptr_t)value || memchr(value, '\r', value_length))
         headers->bad_header = name;
+    headers->end = value + value_length;
     for (const struct header *header = HEADERS; header < HEADERS + COUNT_OF(HEADERS); header++) {
         if (header->length != name_length || strcasecmp(header->name, name) != 0)
             continue;
@@ -67,7 +69,20 @@ static bool refuse(struct request *request, const char *detail) {
     return reply_refuse(&request->reply, PROBLEM_INVALID_REQUEST, NULL, "%s", detail);
 }
 
-bool headers_read(struct request *request, const char *version, size_t *length) {
+/* Were there no room left for the reply's headers, a task would be stored and its sender never told. */
+static bool check_room(struct request *request, size_t size) {
+    enum { ENTRY_SIZE = 64, ROOM = CONNECTION_BUFFER - 2 * KIB };
+    int entries = MHD_get_connection_values(
+        request->connection->http, MHD_HEADER_KIND | MHD_COOKIE_KIND | MHD_GET_ARGUMENT_KIND, NULL, NULL);
+    size_t cookie_copy = strlen(request->headers.cookie ?: "");
+    return size + (size_t)entries * ENTRY_SIZE + cookie_copy <= ROOM ||
+           reply_refuse(
+               &request->reply, PROBLEM_HEADERS_TOO_LARGE, NULL,
+               "the request line and headers are over the limit of %ld KiB; send fewer or shorter ones",
+               ROOM / KIB);
+}
+
+bool headers_read(struct request *request, const char *method, const char *version, size_t *length) {
     struct headers *headers = &request->headers;
     MHD_get_connection_values_n(request->connection->http, MHD_HEADER_KIND, read_header, headers);
     if (headers->bad_header)
@@ -75,6 +90,14 @@ bool headers_read(struct request *request, const char *version, size_t *length) 
             &request->reply, PROBLEM_INVALID_REQUEST, NULL,
             "the header \"%.80s\" is malformed, folded or repeated; send it once, as \"Name: value\"",
             headers->bad_header);
+    /* libmicrohttpd takes a line that starts with a colon or a NUL for the blank one that ends the headers.
+     */
+    size_t size = MHD_get_connection_info(request->connection->http, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)
+                      ->header_size;
+    if (headers->end && method + size > headers->end + strlen("\r\n\r\n"))
+        return refuse(request, "a header is malformed; send each as \"Name: value\"");
+    if (!check_room(request, size))
+        return false;
     if (headers->transfer_encoding && headers->content_length)
         return refuse(request, "Content-Length and Transfer-Encoding disagree about the body; send just one");
     if (headers->transfer_encoding && strcasecmp(headers->transfer_encoding, "chunked") != 0)

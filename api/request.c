@@ -67,6 +67,12 @@ static bool check_length(struct request *request, size_t length) {
                         limit / MIB);
 }
 
+/* A target may be a whole URL (RFC 9112, section 3.2.2). */
+static const char *path_of(const char *target) {
+    const char *authority = target[0] == '/' ? NULL : strstr(target, "://");
+    return authority ? strchrnul(authority + strlen("://"), '/') : target;
+}
+
 static enum MHD_Result begin(struct connection *connection, const char *path, const char *method,
                              const char *version) {
     struct request *request = &connection->request;
@@ -76,7 +82,7 @@ static enum MHD_Result begin(struct connection *connection, const char *path, co
     connection_enter(connection, CONNECTION_BODY);
 
     size_t length = 0;
-    bool is_framed = headers_read(request, version, &length);
+    bool is_framed = headers_read(request, method, version, &length);
     request->declared_length = length;
     request->server->needs_pass |= request->headers.expect != NULL;
     if (is_framed && routes_find(request, method, path) && access_check(request) &&
@@ -113,7 +119,7 @@ enum MHD_Result request_handle(void *context, struct MHD_Connection *http, const
     struct connection *connection = *request_context;
     struct request *request = &connection->request;
     if (!connection->has_request)
-        return begin(connection, path, method, version);
+        return begin(connection, path_of(path), method, version);
     if (*upload_size > 0) {
         struct span piece = {upload, *upload_size};
         *upload_size = 0;

@@ -11,8 +11,7 @@
 enum {
     IDLE_TIMEOUT_S = 75, /* longer than the 60 s for which proxies keep a connection */
     LAST_REPLIES_MS = 2000,
-    PASSES_AT_ONCE = 2,           /* one queues a reply, and the next sends it */
-    CONNECTION_BUFFER = 16 * KIB, /* holds the headers; it is cleared for each request, so larger is slower */
+    PASSES_AT_ONCE = 2, /* one queues a reply, and the next sends it */
 };
 
 /* On the engine's thread. One write wakes the loop for all that arrives before it looks. */

@@ -11,6 +11,9 @@
 /* The Content-Security-Policy of bytes that came from a client or a task. */
 #define UNTRUSTED_CONTENT "sandbox; default-src 'none'"
 
+/* Holds a request's headers and its reply's. It is cleared for each request, so larger is slower. */
+enum { CONNECTION_BUFFER = 16 * KIB };
+
 /* A call's `sender`. */
 struct recipient {
     void (*receive)(struct recipient *recipient, struct call *call);
@@ -19,9 +22,10 @@ struct recipient {
 /* The headers that we read. Each is NULL if absent, and lasts as long as the request. */
 struct headers {
     const char *host, *origin, *fetch_site, *authorization, *expect, *content_type, *content_length,
-        *transfer_encoding, *content_encoding, *idempotency_key, *prefer, *signature, *delivery;
+        *transfer_encoding, *content_encoding, *idempotency_key, *prefer, *signature, *delivery, *cookie;
     const char *proxy_header; /* the name of one that a proxy adds */
     const char *bad_header;   /* the name of one that is malformed, or repeated when it must not be */
+    const char *end;          /* of the last one's value */
 };
 
 struct request {

@@ -22,6 +22,7 @@
     PROBLEM(POOL_SATURATED, "pool_saturated", 429, "The pool is full")                                       \
     PROBLEM(KEY_SATURATED, "key_saturated", 429, "The key's queue is full")                                  \
     PROBLEM(TOO_MANY_DEFERRED, "too_many_deferred", 429, "The pool holds too many deferred tasks")           \
+    PROBLEM(HEADERS_TOO_LARGE, "headers_too_large", 431, "The headers are too large")                        \
     PROBLEM(POOL_SHUTDOWN, "pool_shutdown", 503, "The pool is shut down")                                    \
     PROBLEM(SHUTTING_DOWN, "shutting_down", 503, "The daemon is shutting down")                              \
     PROBLEM(STORE_UNAVAILABLE, "store_unavailable", 503, "The store is unavailable")                         \
