@@ -9,8 +9,12 @@ static const struct field *find_field(const struct field *fields, const char *na
     struct suggester suggester = {.typed = name};
     for (const struct field *field = fields; field->name; field++)
         suggester_offer(&suggester, field->name);
-    const char *hint = strchr(name, ':') ? " (a colon needs a space after it)" : "";
-    suggester_refuse(&suggester, fault, name, "unknown name \"%.80s\"%s", name, hint);
+    /* What follows a colon was meant as the value, which may be a secret. */
+    const char *colon = strchr(name, ':');
+    char *shown = colon ? xasprintf("%.*s:...", (int)(colon - name), name) : xstrdup(name);
+    suggester_refuse(&suggester, fault, shown, "unknown name \"%.80s\"%s", shown,
+                     colon ? " (a colon needs a space after it)" : "");
+    free(shown);
     return NULL;
 }
 
