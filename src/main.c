@@ -77,8 +77,6 @@ static bool prepare_process(struct daemon *daemon, struct fault *fault) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* a file at its size limit is then a failed write, like a full disk */
     signal(SIGCHLD, SIG_DFL); /* if it came ignored, exit codes would be lost */
-    if (!runner_start(fault))
-        return false;
 
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
@@ -91,7 +89,8 @@ static bool prepare_process(struct daemon *daemon, struct fault *fault) {
                     loop_watch(&daemon->loop, &daemon->clock_changes,
                                timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC), EPOLLIN);
     watch_wall_clock(daemon->clock_changes.fd);
-    return prepared || fault_set(fault, NULL, "cannot set up the event loop: %m");
+    return prepared ? runner_start(&daemon->loop, fault)
+                    : fault_set(fault, NULL, "cannot set up the event loop: %m");
 }
 
 static bool serve_from(struct daemon *daemon, struct store *store, struct config *config,

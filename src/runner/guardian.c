@@ -1,11 +1,15 @@
 #include "runner/guardian.h"
 
+#include "base/clock.h"
+#include "base/log.h"
 #include "runner/runner.h"
 #include "runner/session.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,11 +18,20 @@ enum {
     PID_LIMIT = 4 * 1024 * 1024, /* the most that Linux allows */
     SWEEPS_MAX = 200,            /* a process that runs as another user may never die */
     SWEEP_PAUSE_US = 5000,
+    RESTART_PAUSE_MS = 250,
 };
 
 static atomic_uchar *watched;
-static pid_t guardian;
-static int lifeline = -1;
+
+/* Belongs to the loop's thread. */
+static struct {
+    pid_t pid;       /* positive while there is one */
+    int lifeline[2]; /* a pipe; the daemon keeps the reading end too, for a successor */
+    struct loop *loop;
+    struct loop_watch exit;
+    struct loop_timer restart;
+    int64_t next_start_us;
+} guardian;
 
 static unsigned char bit_of(pid_t session) {
     return (unsigned char)(1U << session % 8);
@@ -38,12 +51,12 @@ static bool is_watched(pid_t session) {
     return atomic_load(&watched[session / 8]) & bit_of(session);
 }
 
-/* Runs with every signal blocked. */
-static _Noreturn void guard(int lifeline_end, int ready) {
+/* Runs with every signal blocked. The daemon may have had threads, so it allocates nothing. */
+static _Noreturn void guard(int ready) {
     /* Its own session and name keep it clear of a kill aimed at the daemon's group or name. */
     setsid();
     prctl(PR_SET_NAME, "task-guardian");
-    dup2(lifeline_end, STDIN_FILENO);
+    dup2(guardian.lifeline[0], STDIN_FILENO);
     close(ready);
     closefrom(STDIN_FILENO + 1);
     char byte;
@@ -54,39 +67,80 @@ static _Noreturn void guard(int lifeline_end, int ready) {
     _exit(0);
 }
 
-bool runner_start(struct fault *fault) {
-    void *shared = mmap(NULL, PID_LIMIT / 8, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    int ends[2];
-    int ready[2];
-    if (shared == MAP_FAILED || pipe2(ends, O_CLOEXEC) < 0 || pipe2(ready, O_CLOEXEC) < 0)
-        return fault_set(fault, NULL, "cannot prepare the guardian process: %m");
-    watched = shared;
+static void reap(void) {
+    if (guardian.exit.fd >= 0)
+        close(guardian.exit.fd);
+    waitpid(guardian.pid, NULL, 0);
+    guardian.pid = 0;
+}
 
+/* False, with errno set, on failure. */
+static bool start(void) {
+    int ready[2];
+    if (pipe2(ready, O_CLOEXEC) < 0)
+        return false;
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    guardian = fork();
-    if (guardian == 0)
-        guard(ends[0], ready[1]);
-    bool started = guardian > 0 || fault_set(fault, NULL, "cannot start the guardian process: %m");
+    pid_t pid = fork();
+    if (pid == 0)
+        guard(ready[1]);
+    int pidfd = pid > 0 ? pidfd_open(pid, 0) : -1;
+    bool started = pidfd >= 0 && loop_watch(guardian.loop, &guardian.exit, pidfd, EPOLLIN);
+    int error = errno;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 
-    lifeline = ends[1];
-    close(ends[0]);
     close(ready[1]);
-    /* No task may start until the guardian has left the daemon's group. */
+    /* No task may count on the guardian until it has left the daemon's group. */
     char byte;
     while (read(ready[0], &byte, 1) > 0)
         continue;
     close(ready[0]);
+    guardian.exit.fd = pidfd;
+    guardian.pid = pid;
+    if (!started && pid > 0) {
+        kill(pid, SIGKILL);
+        reap();
+    }
+    errno = error;
     return started;
 }
 
-void runner_stop(void) {
-    if (guardian <= 0)
+static void replace(struct loop_timer *timer) {
+    static _Atomic int64_t last_error;
+    guardian.next_start_us = clock_deadline(RESTART_PAUSE_MS);
+    if (start()) {
+        log_warn("the guardian process is replaced, since it was killed");
         return;
-    close(lifeline);
-    waitpid(guardian, NULL, 0);
-    guardian = 0;
+    }
+    if (log_is_due(&last_error))
+        log_error(
+            "cannot replace the guardian process (%m); until that works, a task's children would outlive "
+            "a daemon that is killed");
+    loop_set_timer(guardian.loop, timer, guardian.next_start_us);
+}
+
+static void on_exit_of_guardian(struct loop_watch *watch) {
+    loop_unwatch(guardian.loop, watch);
+    reap();
+    loop_set_timer(guardian.loop, &guardian.restart, guardian.next_start_us);
+}
+
+bool runner_start(struct loop *loop, struct fault *fault) {
+    void *shared = mmap(NULL, PID_LIMIT / 8, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED || pipe2(guardian.lifeline, O_CLOEXEC) < 0)
+        return fault_set(fault, NULL, "cannot prepare the guardian process: %m");
+    watched = shared;
+    guardian.loop = loop;
+    guardian.exit.ready = on_exit_of_guardian;
+    guardian.restart.ring = replace;
+    return start() || fault_set(fault, NULL, "cannot start the guardian process: %m");
+}
+
+void runner_stop(void) {
+    if (guardian.pid <= 0)
+        return;
+    close(guardian.lifeline[1]);
+    reap();
 }

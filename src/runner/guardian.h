@@ -2,7 +2,9 @@
  *
  * The two share one bit for each possible session. The guardian sleeps on a pipe that only the daemon
  * writes to, so a task costs it nothing. A new child sets its own bit while it still holds a copy of that
- * pipe, so there is no instant in which the daemon's death could miss it. */
+ * pipe, so there is no instant in which the daemon's death could miss it.
+ *
+ * A guardian that is killed is replaced. Its successor inherits the same bits and the same pipe. */
 #ifndef RUNNER_GUARDIAN_H
 #define RUNNER_GUARDIAN_H
 

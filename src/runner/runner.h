@@ -2,6 +2,7 @@
 #ifndef RUNNER_RUNNER_H
 #define RUNNER_RUNNER_H
 
+#include "base/loop.h"
 #include "runner/handler.h"
 
 enum stream { STREAM_STDOUT, STREAM_STDERR, STREAM_COUNT };
@@ -72,9 +73,9 @@ void runner_warm_up(struct runner_thread *thread, struct attempt *attempt);
 /* Call first in main, before any thread or descriptor exists, and before limits are raised. As PID 1
  * it returns in a child, and stays behind to reap orphans and pass signals on. */
 void runner_main(int argc, char **argv);
-/* Starts the guardian, which ends every task's processes if the daemon dies. Call once from the main
- * thread, before any other thread exists. */
-bool runner_start(struct fault *fault);
+/* Starts the guardian, which ends every task's processes if the daemon dies. Call once from the loop's
+ * thread, before any other thread exists. The loop replaces a guardian that is killed. */
+bool runner_start(struct loop *loop, struct fault *fault);
 /* Call from the main thread once every runner_thread is destroyed. */
 void runner_stop(void);
 

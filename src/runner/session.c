@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -18,15 +19,38 @@ static bool is_alive(pid_t pid) {
     return alive;
 }
 
+/* readdir would allocate, which a guardian forked from a daemon with threads must not. */
+struct process_list {
+    int fd;
+    ssize_t offset, length;
+    _Alignas(struct dirent64) char entries[16 * 1024];
+};
+
+/* 0 at the end. */
+static pid_t next_process(struct process_list *list) {
+    pid_t pid = 0;
+    while (pid <= 0) {
+        if (list->offset == list->length) {
+            list->offset = 0;
+            list->length = getdents64(list->fd, list->entries, sizeof list->entries);
+        }
+        if (list->length <= 0)
+            return 0;
+        const struct dirent64 *entry = (const void *)(list->entries + list->offset);
+        list->offset += entry->d_reclen;
+        pid = (pid_t)strtol(entry->d_name, NULL, 10);
+    }
+    return pid;
+}
+
 /* Looks for the session of `leader`, whose own group has had the signal, or else asks `is_wanted`. */
 static bool scan(pid_t leader, bool (*is_wanted)(pid_t), int signal) {
-    DIR *processes = opendir("/proc");
-    if (!processes)
+    struct process_list processes = {.fd = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    if (processes.fd < 0)
         return errno != ENOENT;
     bool found = false;
-    for (struct dirent *entry; (entry = readdir(processes));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        pid_t session = pid > 0 ? getsid(pid) : 0;
+    for (pid_t pid; (pid = next_process(&processes));) {
+        pid_t session = getsid(pid);
         if (session <= 0 || !(is_wanted ? is_wanted(session) : session == leader) || !is_alive(pid))
             continue;
         found = true;
@@ -35,7 +59,7 @@ static bool scan(pid_t leader, bool (*is_wanted)(pid_t), int signal) {
         if (group > 1 && group != leader)
             kill(signal == SIGKILL ? -group : pid, signal);
     }
-    closedir(processes);
+    close(processes.fd);
     return found;
 }
 

@@ -11,7 +11,7 @@
  * task's normal path. */
 bool session_signal(pid_t session, int signal);
 
-/* The same with KILL, for every session that `is_wanted`. */
+/* The same with KILL, for every session that `is_wanted`. It allocates nothing and takes no lock. */
 bool sessions_kill(bool (*is_wanted)(pid_t session));
 
 #endif

@@ -153,8 +153,9 @@ TEST(the_guardian_ends_tasks_when_the_daemons_group_is_killed) {
     pid_t daemon = fork();
     if (daemon == 0) {
         struct fault fault;
+        struct loop loop;
         setpgid(0, 0);
-        if (runner_start(&fault))
+        if (loop_open(&loop) && runner_start(&loop, &fault))
             runner_run(runner_thread_create(), &run->attempt);
         _exit(1);
     }
