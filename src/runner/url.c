@@ -158,6 +158,17 @@ static void fail_in_transit(struct attempt *attempt, const struct transfer *tran
                      curl_easy_strerror(code), detail ? ": " : "", detail ? detail : "");
 }
 
+/* Capped at a day; 0 if the header is absent, junk or in the past. */
+static int64_t retry_after_ms(CURL *easy) {
+    curl_off_t seconds = 0;
+    curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &seconds);
+    /* curl takes a number that overflows for junk, where strtoll gives its greatest. */
+    struct curl_header *header = NULL;
+    if (seconds == 0 && curl_easy_header(easy, "Retry-After", 0, CURLH_HEADER, -1, &header) == CURLHE_OK)
+        seconds = strtoll(header->value, NULL, 10);
+    return MIN(MAX(seconds, 0), DAY_MS / SECOND_MS) * SECOND_MS;
+}
+
 static void judge_status(struct attempt *attempt, CURL *easy, long status) {
     if (status / 100 == 2)
         return;
@@ -165,10 +176,8 @@ static void judge_status(struct attempt *attempt, CURL *easy, long status) {
     outcome_fail(attempt, passing ? OUTCOME_FAILED : OUTCOME_REFUSED, "http_status",
                  "the server answered %ld%s", status,
                  status / 100 == 3 ? "; redirects are not followed, so correct the handler's url" : "");
-    curl_off_t seconds = 0;
-    curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &seconds);
-    if (passing && seconds > 0)
-        attempt->outcome.retry_after_ms = MIN(seconds, DAY_MS / SECOND_MS) * SECOND_MS;
+    if (passing)
+        attempt->outcome.retry_after_ms = retry_after_ms(easy);
 }
 
 static void conclude(struct attempt *attempt, struct transfer *transfer, CURLcode code) {
