@@ -16,6 +16,7 @@ struct worker {
     struct process process;
     struct lines lines;
     int64_t tasks;
+    struct buffer stderr_end; /* up to its first answer, to explain a failed start */
 };
 
 /* One wait for a worker: for its greeting or, when the reader has a report, for an answer. */
@@ -23,8 +24,7 @@ struct exchange {
     struct process_reader reader;
     struct worker *worker;
     enum answer answer;
-    bool listening;           /* whether a line can still decide the answer */
-    struct buffer stderr_end; /* of a worker that is starting */
+    bool listening; /* whether a line can still decide the answer */
 };
 
 static void read_lines(struct exchange *exchange, struct span bytes) {
@@ -46,16 +46,16 @@ static void receive(struct process_reader *reader, enum process_fd from, struct 
         reader->done = exchange->answer != ANSWER_PENDING || bytes.length == 0;
     } else if (reader->report) {
         report_output(reader->report, from == PROCESS_STDOUT ? STREAM_STDOUT : STREAM_STDERR, bytes);
-    } else if (from == PROCESS_STDERR) {
-        struct buffer *end = &exchange->stderr_end;
+    }
+    if (from == PROCESS_STDERR && exchange->worker->tasks == 0) {
+        struct buffer *end = &exchange->worker->stderr_end;
         buffer_append(end, bytes.data, bytes.length);
         buffer_consume(end, end->length - MIN(end->length, STDERR_END_MAX));
     }
 }
 
-/* Ends the worker's session, takes it off the list and frees it. Until `patience_us` it may exit by
- * itself. Returns its wait status. */
-static int dismiss(struct worker **workers, struct exchange *exchange, int64_t patience_us) {
+/* Ends the worker's session. Until `patience_us` it may exit by itself. Returns its wait status. */
+static int dismiss(struct exchange *exchange, int64_t patience_us) {
     struct worker *worker = exchange->worker;
     exchange->listening = false;
     process_close_stdin(&worker->process);
@@ -64,15 +64,18 @@ static int dismiss(struct worker **workers, struct exchange *exchange, int64_t p
     while (process_wait(&worker->process, &exchange->reader, -1, patience_us) == PROCESS_READER_DONE &&
            clock_steady_us() < patience_us);
     process_stop(&worker->process, &exchange->reader);
-    int status = process_reap(&worker->process, &exchange->reader);
+    return process_reap(&worker->process, &exchange->reader);
+}
 
+/* Takes a dismissed worker off the list and frees it. */
+static void forget(struct worker **workers, struct worker *worker) {
     while (*workers != worker)
         workers = &(*workers)->next;
     *workers = worker->next;
     handler_release(worker->handler);
     buffer_free(&worker->lines.partial);
+    buffer_free(&worker->stderr_end);
     free(worker);
-    return status;
 }
 
 static int64_t grace_from_now(const struct worker *worker) {
@@ -81,8 +84,8 @@ static int64_t grace_from_now(const struct worker *worker) {
 
 static void retire(struct worker **workers, struct worker *worker, int64_t patience_us) {
     struct exchange exchange = {.reader = {receive}, .worker = worker};
-    dismiss(workers, &exchange, patience_us);
-    buffer_free(&exchange.stderr_end);
+    dismiss(&exchange, patience_us);
+    forget(workers, worker);
 }
 
 void workers_retire(struct worker **workers) {
@@ -99,17 +102,16 @@ static bool fell_silent(const struct exchange *exchange, enum process_event even
 }
 
 static void fail_to_start(struct attempt *attempt, struct exchange *exchange, enum process_event event,
-                          int status) {
+                          int status, const char *missed_step) {
     char *end = process_describe_end(status);
     const char *cause = event == PROCESS_TIMED_OUT          ? "reached start_timeout"
                         : exchange->answer == ANSWER_BROKEN ? "wrote something else"
                                                             : end;
-    struct buffer *log = &exchange->stderr_end;
+    struct buffer *log = &exchange->worker->stderr_end;
     while (log->length > 0 && log->data[log->length - 1] == '\n')
         buffer_truncate(log, log->length - 1);
-    outcome_fail(attempt, OUTCOME_NOT_STARTED, "worker_start_failed",
-                 "the worker %s before it wrote {\"ready\": true} to descriptor 3%s%s", cause,
-                 log->length > 0 ? "; its stderr ends: " : "", buffer_span(log).data);
+    outcome_fail(attempt, OUTCOME_NOT_STARTED, "worker_start_failed", "the worker %s before it %s%s%s", cause,
+                 missed_step, log->length > 0 ? "; its stderr ends: " : "", buffer_span(log).data);
     free(end);
 }
 
@@ -121,13 +123,13 @@ static bool await_greeting(struct worker **workers, struct worker *worker, struc
                                             timeout_ms > 0 ? clock_deadline(timeout_ms) : NEVER);
     bool ready = exchange.answer == ANSWER_GIVEN;
     if (!ready) {
-        int status = dismiss(workers, &exchange, fell_silent(&exchange, event) ? grace_from_now(worker) : 0);
+        int status = dismiss(&exchange, fell_silent(&exchange, event) ? grace_from_now(worker) : 0);
         if (event == PROCESS_INTERRUPTED)
             attempt->outcome.kind = OUTCOME_INTERRUPTED;
         else
-            fail_to_start(attempt, &exchange, event, status);
+            fail_to_start(attempt, &exchange, event, status, "wrote {\"ready\": true} to descriptor 3");
+        forget(workers, worker);
     }
-    buffer_free(&exchange.stderr_end);
     return ready;
 }
 
@@ -199,16 +201,22 @@ static bool serve(struct worker **workers, struct worker *worker, bool was_idle,
     if (process->fds[PROCESS_MESSAGES] >= 0 && !process->stdin_broken)
         event = process_wait(process, &exchange.reader, wake_fd, attempt_deadline(attempt));
     bool silent = fell_silent(&exchange, event);
-    if (silent && was_idle && is_unread(process, task.length)) {
-        retire(workers, worker, 0);
-        return false;
+    if (silent && is_unread(process, task.length)) {
+        /* The task is not to blame. A new worker that goes so soon would fail every task in the queue. */
+        int status = dismiss(&exchange, was_idle ? 0 : grace_from_now(worker));
+        if (!was_idle)
+            fail_to_start(attempt, &exchange, event, status, "read its first task");
+        forget(workers, worker);
+        return !was_idle;
     }
 
     bool in_step = exchange.answer == ANSWER_GIVEN && process->unsent.length == 0;
     bool worn_out = ++worker->tasks == attempt->handler->max_tasks;
+    buffer_free(&worker->stderr_end);
     if (in_step && !worn_out)
         return true;
-    int status = dismiss(workers, &exchange, in_step || silent ? grace_from_now(worker) : 0);
+    int status = dismiss(&exchange, in_step || silent ? grace_from_now(worker) : 0);
+    forget(workers, worker);
     if (exchange.answer == ANSWER_PENDING)
         fail_unanswered(attempt, event, status);
     return true;
