@@ -14,6 +14,7 @@ struct pool_thread {
     /* Under the executor's mutex. */
     struct bytes *name;
     struct job *job;
+    struct job *reserved; /* its next job, which no other thread may take */
     bool is_idle;
     int64_t outfit, generation; /* the executor's, as last caught up with */
     struct pool_thread *prev, *next, *prev_idle, *next_idle;
@@ -35,7 +36,7 @@ struct executor {
     int64_t waking; /* taken off the idle list, and yet to look for work */
 
     struct job *handed; /* promised to idle threads; taken before the window */
-    int64_t handed_count;
+    int64_t promised;   /* how many those are, with the reserved jobs */
     struct heap window;
     bool has_backlog;
 
@@ -75,22 +76,22 @@ static void leave_idle_list(struct pool_thread *thread) {
     thread->is_idle = false;
 }
 
-static struct pool_thread *rouse(struct executor *executor) {
-    struct pool_thread *thread = executor->idle;
+static struct pool_thread *rouse(struct pool_thread *thread) {
     leave_idle_list(thread);
-    executor->waking++;
+    thread->executor->waking++;
     return thread;
 }
 
 static void wake_all(struct executor *executor) {
     while (executor->idle)
-        sem_post(&rouse(executor)->alarm);
+        sem_post(&rouse(executor->idle)->alarm);
 }
 
 /* Wakes at most one thread, which in turn wakes the next if work remains. */
 static void unlock_and_wake_one(struct executor *executor) {
     bool has_work = executor->handed || executor->window.count > 0;
-    struct pool_thread *thread = has_work && executor->waking == 0 && executor->idle ? rouse(executor) : NULL;
+    struct pool_thread *thread =
+        has_work && executor->waking == 0 && executor->idle ? rouse(executor->idle) : NULL;
     pthread_mutex_unlock(&executor->mutex);
     if (thread)
         sem_post(&thread->alarm);
@@ -115,6 +116,11 @@ static void sleep_until(struct pool_thread *self, int64_t deadline_us) {
         posted = sem_wait(&self->alarm) == 0;
 }
 
+static void release_kept(struct pool_thread *self) {
+    self->executor->hooks->release(self->kept);
+    self->kept = NULL;
+}
+
 /* Follows a new thread factory or a recycle. Drops the mutex meanwhile, since workers can be slow to end. */
 static void catch_up(struct pool_thread *self) {
     struct executor *executor = self->executor;
@@ -125,16 +131,25 @@ static void catch_up(struct pool_thread *self) {
     self->name = thread_factory_name(&factory, self->number);
     unlock_and_wake_one(executor);
     thread_factory_dress(&factory, self->number);
-    executor->hooks->release(self->kept);
-    self->kept = NULL;
+    release_kept(self);
     pthread_mutex_lock(&executor->mutex);
 }
 
-static struct job *take_job(struct executor *executor) {
+static struct job *take_handed(struct executor *executor) {
     struct job *job = executor->handed;
+    DL_DELETE(executor->handed, job);
+    executor->promised--;
+    return job;
+}
+
+static struct job *take_job(struct pool_thread *self) {
+    struct executor *executor = self->executor;
+    struct job *job = self->reserved;
     if (job) {
-        DL_DELETE(executor->handed, job);
-        executor->handed_count--;
+        self->reserved = NULL;
+        executor->promised--;
+    } else if (executor->handed) {
+        job = take_handed(executor);
     } else if (executor->window.count > 0 && executor->size <= executor->settings.max_size) {
         job = CONTAINER_OF(heap_first(&executor->window), struct job, order);
         heap_remove(&executor->window, &job->order);
@@ -151,7 +166,7 @@ static bool find_job(struct pool_thread *self, int64_t idle_since) {
             catch_up(self);
             continue;
         }
-        struct job *job = take_job(executor);
+        struct job *job = take_job(self);
         if (job) {
             begin_job(self, job, now);
             return true;
@@ -169,10 +184,10 @@ static void retire(struct pool_thread *self) {
     DL_DELETE(executor->threads, self);
     executor->size--;
     executor->leaving++;
-    notify(executor, executor->window.count > 0);
+    notify(executor, executor->handed || executor->window.count > 0);
     unlock_and_wake_one(executor);
 
-    executor->hooks->release(self->kept);
+    release_kept(self);
     bytes_release(self->name);
     sem_destroy(&self->alarm);
     free(self);
@@ -198,14 +213,18 @@ static void *thread_main(void *argument) {
     int64_t now = clock_steady_us();
     while (self->job || find_job(self, now)) {
         struct job *job = self->job;
+        bool single_use = executor->settings.single_use;
         unlock_and_wake_one(executor);
         executor->hooks->run(job, &self->kept);
+        /* While it still counts, so that max_size bounds the worker processes too. */
+        if (single_use)
+            release_kept(self);
         now = clock_steady_us();
         pthread_mutex_lock(&executor->mutex);
         self->job = NULL;
         executor->busy--;
         end_job(executor, job, now);
-        if (executor->settings.single_use)
+        if (single_use)
             break;
     }
     retire(self);
@@ -234,6 +253,30 @@ static int start_thread(struct executor *executor, struct job *first_job) {
     return 0;
 }
 
+/* Negative if jobs are promised to threads that are busy or gone. */
+static int64_t free_threads(const struct executor *executor) {
+    return executor->size - executor->busy - executor->promised;
+}
+
+/* Requires a free thread. */
+static void reserve(struct executor *executor, struct job *job) {
+    struct pool_thread *thread = executor->threads;
+    while (thread->job || thread->reserved)
+        thread = thread->next;
+    thread->reserved = job;
+    executor->promised++;
+    if (thread->is_idle)
+        sem_post(&rouse(thread)->alarm);
+}
+
+/* Returns 0 or an errno. */
+static int start_thread_for(struct executor *executor, struct job *job) {
+    int error = start_thread(executor, job);
+    if (error)
+        end_job(executor, job, clock_steady_us());
+    return error;
+}
+
 /* Returns 0 or an errno. */
 static int place(struct executor *executor, struct job *job) {
     if (job->placement == PLACE_WINDOW) {
@@ -241,16 +284,17 @@ static int place(struct executor *executor, struct job *job) {
         return 0;
     }
     /* The idle thread that the owner counted on may have timed out since. */
-    bool has_idle = executor->size - executor->busy > executor->handed_count;
-    if (executor->size >= executor->settings.max_size || (job->placement == PLACE_IDLE_THREAD && has_idle)) {
-        DL_APPEND(executor->handed, job);
-        executor->handed_count++;
+    bool has_idle = free_threads(executor) > 0;
+    if (job->placement == PLACE_OWN_THREAD && has_idle) {
+        reserve(executor, job);
         return 0;
     }
-    int error = start_thread(executor, job);
-    if (error)
-        end_job(executor, job, clock_steady_us());
-    return error;
+    if (executor->size >= executor->settings.max_size || (job->placement == PLACE_IDLE_THREAD && has_idle)) {
+        DL_APPEND(executor->handed, job);
+        executor->promised++;
+        return 0;
+    }
+    return start_thread_for(executor, job);
 }
 
 struct executor_size executor_deliver(struct executor *executor, struct executor_delivery delivery) {
@@ -289,6 +333,9 @@ struct job *executor_head(struct executor *executor) {
 
 struct executor_news executor_collect(struct executor *executor) {
     pthread_mutex_lock(&executor->mutex);
+    /* A job that was handed to a full executor is left behind by threads that serve only once. */
+    while (executor->handed && free_threads(executor) < 0 && executor->size < executor->settings.max_size)
+        start_thread_for(executor, take_handed(executor));
     struct executor_news news = {.size = {executor->size, executor->leaving, 0}};
     struct job *started = executor->started;
     struct job *ended = executor->ended;

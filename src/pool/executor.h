@@ -13,7 +13,12 @@
 #include "base/heap.h"
 #include "pool/thread_factory.h"
 
-enum placement { PLACE_WINDOW, PLACE_IDLE_THREAD, PLACE_NEW_THREAD };
+enum placement {
+    PLACE_WINDOW,
+    PLACE_IDLE_THREAD, /* whichever comes for it first */
+    PLACE_OWN_THREAD,  /* an idle one, for it alone: several such jobs reach several threads */
+    PLACE_NEW_THREAD,
+};
 
 struct job {
     /* Set by the owner before it gives the job. */
