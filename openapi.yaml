@@ -444,6 +444,27 @@ paths:
         "200": {description: This document., content: {application/yaml: {}}}
         4XX: *problem
 
+  /:
+    get:
+      operationId: getDashboard
+      tags: [service]
+      summary: Get the dashboard's page
+      security: []
+      responses:
+        "200": {description: The page., content: {text/html: {}}}
+        4XX: *problem
+
+  /dashboard/{name}:
+    get:
+      operationId: getDashboardFile
+      tags: [service]
+      summary: Get a file that the dashboard's page loads
+      security: []
+      parameters: *name
+      responses:
+        "200": {description: The file., content: {text/javascript: {}, text/css: {}, text/html: {}, image/svg+xml: {}}}
+        4XX: *problem
+
 components:
   securitySchemes:
     token:

@@ -34,6 +34,8 @@ const struct route ROUTES[] = {
     {"GET", "/healthz", FOR_ANYONE, handle_health},
     {"GET", "/readyz", FOR_ANYONE, handle_readiness},
     {"GET", "/openapi.yaml", FOR_ANYONE, handle_openapi},
+    {"GET", "/", FOR_ANYONE, handle_dashboard},
+    {"GET", "/dashboard/{name}", FOR_ANYONE, handle_dashboard_file},
     {0},
 };
 

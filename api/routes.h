@@ -64,5 +64,7 @@ void handle_health(struct request *request);
 void handle_readiness(struct request *request);
 /* assets.c */
 void handle_openapi(struct request *request);
+void handle_dashboard(struct request *request);
+void handle_dashboard_file(struct request *request);
 
 #endif

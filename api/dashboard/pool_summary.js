@@ -1,0 +1,26 @@
+// What both pool views say beside a pool's name and above its figures.
+import { plural, sentence } from "./format.js";
+import { h } from "./dom.js";
+import { live } from "./live.js";
+import { health } from "./pool_health.js";
+import { link } from "./route.js";
+import { badge, notice, tag } from "./widgets.js";
+
+export function poolLabels(pool) {
+  const { tone, label } = health(pool);
+  return [badge(tone, label), tag(pool.type), pool.rate_limit && tag(`limit ${pool.rate_limit}`)];
+}
+
+export const poolHints = (pool) => pool.hints.map((hint) => notice("busy", sentence(hint)));
+
+export function clusterNote() {
+  const self = live.nodes.find((node) => node.self);
+  return (
+    live.nodes.length > 1 &&
+    notice(
+      "busy",
+      h("a", { href: link("nodes") }, plural(live.nodes.length, "node")),
+      ` share these queues and settings. Threads, counters and rates are those of the node that answers${self ? `, ${self.host}` : ""}.`,
+    )
+  );
+}
