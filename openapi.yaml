@@ -369,6 +369,24 @@ paths:
         4XX: *problem
         5XX: *problem
 
+  /v1/nodes:
+    get:
+      operationId: listNodes
+      tags: [service]
+      summary: List the live nodes
+      description: The daemons that share a PostgreSQL store and hold a lease. With any other store, just this one.
+      responses:
+        "200":
+          description: The nodes, the one that answers first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [nodes]
+                properties: {nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}}
+        4XX: *problem
+        5XX: *problem
+
   /v1/caller:
     get:
       operationId: getCaller
@@ -737,6 +755,20 @@ components:
         at_most_once: {type: boolean}
         max_output: {type: integer, description: Bytes for each stream.}
         truncate: {type: boolean}
+
+    Node:
+      type: object
+      required: [id, host, pid, version, started_at, threads, active, seen_at, self]
+      properties:
+        id: {type: string, description: New at each start.}
+        host: {type: string}
+        pid: {type: integer}
+        version: {type: string}
+        started_at: {type: string, format: date-time}
+        threads: {type: integer, description: "In all its pools, as of `seen_at`."}
+        active: {type: integer, description: Those of them that were running a task.}
+        seen_at: {type: string, format: date-time, description: When it last renewed its lease.}
+        self: {type: boolean, description: Whether it is the node that answers.}
 
     Schedule:
       type: object

@@ -1,6 +1,7 @@
 /* What is configured. Commands, environments, URLs, headers and inputs may hold secrets, so none is shown. */
 #include "api/access.h"
 #include "api/arguments.h"
+#include "api/request.h"
 #include "api/routes.h"
 #include "base/json_write.h"
 #include "engine/task_json.h"
@@ -82,6 +83,13 @@ void handle_list_schedules(struct request *request) {
         return;
     engine_visit_schedules(request->server->engine, append_schedule, request);
     buffer_append_text(&request->reply.body, "]}");
+}
+
+void handle_list_nodes(struct request *request) {
+    if (!arguments_decode_query(request, NO_FIELDS, NULL))
+        return;
+    REQUEST_CALL(request, struct call, OPERATION_LIST_NODES);
+    request_send(request);
 }
 
 void handle_get_caller(struct request *request) {

@@ -3,6 +3,7 @@
 #include "api/access.h"
 #include "api/arguments.h"
 #include "api/connection.h"
+#include "api/request.h"
 #include "api/routes.h"
 #include "api/stream.h"
 #include "engine/task_json.h"
@@ -37,6 +38,11 @@ static void unsubscribe(struct request *request) {
     engine_count_listener(server->engine, -1);
 }
 
+/* If the store is failing, the others are told when it is back. */
+static void keep_own_reply(struct request *request) {
+    (void)request;
+}
+
 void handle_events(struct request *request) {
     struct server *server = request->server;
     struct subscriber wanted = {.stream.close = unsubscribe, .request = request};
@@ -44,7 +50,11 @@ void handle_events(struct request *request) {
         return;
     struct subscriber *subscriber = memcpy(xmalloc(sizeof wanted), &wanted, sizeof wanted);
     DL_APPEND(server->subscribers, subscriber);
-    engine_count_listener(server->engine, +1);
+    if (engine_count_listener(server->engine, +1)) {
+        REQUEST_CALL(request, struct call, OPERATION_LISTEN);
+        request->on_reply = keep_own_reply;
+        request_send(request);
+    }
     buffer_append_text(&subscriber->stream.pending, ": live\n\n");
     subscriber->stream.state = server->exit_at_us == NEVER ? STREAM_OPEN : STREAM_ENDED;
     request->stream = &subscriber->stream;

@@ -28,6 +28,7 @@ const struct route ROUTES[] = {
     {"POST", "/v1/pools/{name}/recycle", FOR_ADMINS, handle_recycle_pool},
     {"GET", "/v1/handlers", FOR_MONITORS | FOR_SUBMITTERS, handle_list_handlers},
     {"GET", "/v1/schedules", FOR_MONITORS, handle_list_schedules},
+    {"GET", "/v1/nodes", FOR_MONITORS, handle_list_nodes},
     {"GET", "/v1/caller", FOR_MONITORS | FOR_SUBMITTERS, handle_get_caller},
     {"GET", "/v1/events", FOR_MONITORS | FOR_SUBMITTERS, handle_events},
     {"GET", "/metrics", FOR_MONITORS, handle_metrics},

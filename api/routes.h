@@ -54,6 +54,7 @@ void handle_recycle_pool(struct request *request);
 /* catalog.c */
 void handle_list_handlers(struct request *request);
 void handle_list_schedules(struct request *request);
+void handle_list_nodes(struct request *request);
 void handle_get_caller(struct request *request);
 /* events.c */
 void handle_events(struct request *request);

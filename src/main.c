@@ -145,7 +145,7 @@ static bool run(const struct options *options, struct config *config, struct fau
     log_hints(config);
     if (!options->check)
         return serve(&options->source, config, fault);
-    return server_check(config, fault) &&
+    return store_check_location(config->store, fault) && server_check(config, fault) &&
            printf("%s is valid\n", options->source.path ?: "the configuration") > 0;
 }
 

@@ -13,7 +13,7 @@ static const char HELP[] =
     "\n"
     "  --config FILE    the YAML file of pools, handlers, schedules and tokens\n"
     "  --listen ADDR    HOST:PORT, [IPv6]:PORT or unix:PATH (default 127.0.0.1:8470)\n"
-    "  --store STORE    an SQLite file (default taskpoold.db), or memory\n"
+    "  --store STORE    an SQLite file (default taskpoold.db), memory, or a postgres:// URL\n"
     "  --check          validate the configuration, and exit\n"
     "  --copy-to STORE  copy the store into an empty one, and exit\n"
     "  --help           show this help\n"

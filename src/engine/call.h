@@ -129,6 +129,9 @@ struct pool_call {
     struct buffer unrun;
 };
 
+/* Each is a plain struct call. */
+extern const struct operation OPERATION_LIST_NODES, OPERATION_LISTEN;
+
 /* Replies 200 once the engine has taken the configuration. */
 extern const struct operation OPERATION_RELOAD;
 struct reload_call {

@@ -6,7 +6,7 @@
 
 /* One pass, which returns what is left of the budget. */
 static size_t act_on_due_tasks(struct engine *engine, size_t budget) {
-    struct ledger_cursor cursor = {{SELECT_DUE, .limit = 4}};
+    struct ledger_cursor cursor = {{SELECT_DUE, {.due = engine->next_due_ms}, .limit = 4}};
     engine->next_due_ms = NEVER;
     for (struct task *task; (task = ledger_next(engine, &cursor));) {
         if (task->row.due == 0)

@@ -1,5 +1,6 @@
 #include "engine/engine.h"
 
+#include "engine/cluster.h"
 #include "engine/inbox.h"
 #include "engine/ledger.h"
 #include "engine/outages.h"
@@ -8,9 +9,16 @@
 #include "engine/schedules.h"
 
 #include <errno.h>
+#include <gnutls/crypto.h>
 #include <unistd.h>
 
 enum { NAP_US = 2000 };
+
+static int64_t random_node(void) {
+    uint64_t bits = 0;
+    gnutls_rnd(GNUTLS_RND_NONCE, &bits, sizeof bits);
+    return (int64_t)(bits >> 16);
+}
 
 struct engine *engine_create(struct store *store, struct config *config, struct engine_hooks hooks,
                              struct fault *fault) {
@@ -25,13 +33,17 @@ struct engine *engine_create(struct store *store, struct config *config, struct 
         .wall_offset_us = INT64_MIN / 2,
         .random = {(unsigned short)seed, (unsigned short)(seed >> 16), (unsigned short)clock_steady_us()},
         .no_token = bytes_copy(span_of("")),
+        .is_shared = store_is_shared(store),
+        .cluster.file_is_pending = true,
+        .started_at = seed,
+        .node = random_node(),
         .needs_recovery = true,
         .has_room = store_has_room(store),
     };
-    engine_turn(engine);
-    if (engine->is_broken) {
-        /* On a full disk, the first failure has freed the store's reserve. */
+    /* On a full disk, the first failure frees the store's reserve. */
+    for (int tries = 0; tries < 2 && engine->needs_recovery; tries++) {
         engine->retry_at_us = 0;
+        cluster_join(engine);
         engine_turn(engine);
     }
     if (!engine->is_broken)
@@ -58,8 +70,9 @@ void engine_start(struct engine *engine) {
     }
 }
 
-void engine_count_listener(struct engine *engine, int change) {
+bool engine_count_listener(struct engine *engine, int change) {
     engine->listeners += change;
+    return engine->is_shared;
 }
 
 void engine_destroy(struct engine *engine) {
@@ -76,7 +89,9 @@ void engine_destroy(struct engine *engine) {
     pools_free(engine);
     schedules_free(engine);
     heap_free(&engine->alarms);
-    free(engine->ledger.deleted);
+    cluster_free(engine);
+    free(engine->ledger.deleted.items);
+    free(engine->ledger.stale.items);
     bytes_release(engine->no_token);
     config_release(engine->config);
     free(engine);

@@ -35,7 +35,8 @@ void engine_destroy(struct engine *engine);
 void engine_send(struct engine *engine, struct call *calls);
 /* Says that a call was abandoned, or that the wall clock was set. */
 void engine_nudge(struct engine *engine);
-/* Events are gathered only while someone listens. */
-void engine_count_listener(struct engine *engine, int change);
+/* Events are gathered only while someone listens. True if other nodes gather them too, which they are sure
+ * to do once an OPERATION_LISTEN has had its reply. */
+bool engine_count_listener(struct engine *engine, int change);
 
 #endif

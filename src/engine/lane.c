@@ -1,5 +1,6 @@
 #include "engine/lane.h"
 
+#include "engine/forecast.h"
 #include "engine/inbox.h"
 #include "engine/pool.h"
 #include "engine/rate_limit.h"
@@ -13,15 +14,18 @@ enum {
     ALL_WINDOWS_MAX = 32 * MIB, /* past this, each lane gets only WINDOW_MIN */
     WINDOW_MIN = 128 * KIB,
     REFILL_FRACTION = 4, /* a refill reads up to this part of the limit, once half of that is left */
+    FIRST_PAGE = 16,
     CALLER_KEEP_ALIVE_MS = 1000,
     GROWTH_RETRY_US = 250 * US_PER_MS,
 };
 
 static const struct heap_node BEFORE_ALL = {INT64_MIN, INT64_MIN};
+static const struct heap_node AFTER_ALL = {INT64_MAX, INT64_MAX};
 
 struct lane *lane_create(struct pool *pool, int64_t index) {
     struct lane *lane = xmalloc(sizeof *lane);
-    *lane = (struct lane){.pool = pool, .index = index, .boundary = BEFORE_ALL};
+    *lane = (struct lane){
+        .pool = pool, .index = index, .boundary = BEFORE_ALL, .floor = AFTER_ALL, .floor_of_turn = AFTER_ALL};
     return lane;
 }
 
@@ -37,8 +41,8 @@ bool lane_is_open(const struct lane *lane) {
     const struct engine *engine = pool->engine;
     bool drains_queue = engine->phase == ENGINE_DRAINING && !store_is_durable(engine->store);
     bool runs_hooks = pool->record.hooks_started > 0;
-    return (engine->phase == ENGINE_SERVING || drains_queue) && lane->index < pool_lanes_in_use(pool) &&
-           pool->record.origin != ORIGIN_ABSENT &&
+    return (engine->phase == ENGINE_SERVING || drains_queue) && !engine->cluster.is_fenced &&
+           lane->index < pool_lanes_in_use(pool) && pool->record.origin != ORIGIN_ABSENT &&
            (runs_hooks || (!pool->settings.paused && pool->record.phase < PHASE_STOPPING));
 }
 
@@ -50,11 +54,41 @@ static size_t window_limit(const struct engine *engine) {
     return engine->window_weight < ALL_WINDOWS_MAX ? WINDOW_MAX : WINDOW_MIN;
 }
 
+/* Whether the store may hold a READY task that this node can run. */
+static bool has_backlog(const struct lane *lane) {
+    return heap_before(&lane->floor, &AFTER_ALL);
+}
+
+void lane_reset_floor(struct lane *lane) {
+    lane->floor = lane->counts[TASK_READY] > 0 ? BEFORE_ALL : AFTER_ALL;
+}
+
+static void lower(struct heap_node *floor, struct heap_node to) {
+    if (heap_before(&to, floor))
+        *floor = to;
+}
+
+void lane_note_ready(struct lane *lane, const struct task *task) {
+    struct heap_node just_before = {task->row.rank, task->row.seq - 1};
+    lower(&lane->floor, just_before);
+    lower(&lane->floor_of_turn, just_before);
+}
+
+void lane_follow(struct lane *lane, struct heap_node floor_of_turn) {
+    lower(&lane->floor, floor_of_turn);
+    if (lane->counts[TASK_READY] == 0)
+        lane_reset_floor(lane);
+    lane->is_outranked |= lane->window && floor_of_turn.major < lane->boundary.major;
+    lane->was_seen_full = count_queued(lane->counts) >= lane->pool->settings.queue_capacity;
+    lane->head_is_known = false;
+}
+
 static struct admission_counts counts_of(const struct lane *lane) {
     return (struct admission_counts){.threads = lane->threads + lane->threads_with_jobs + lane->extra_threads,
                                      .busy = lane->busy,
                                      .queued = count_queued(lane->counts),
-                                     .ready = count_states(lane->counts, TASK_READY, TASK_CLAIMED)};
+                                     .ready = (has_backlog(lane) ? lane->counts[TASK_READY] : 0) +
+                                              lane->window_count};
 }
 
 static struct admission_limits limits_of(const struct lane *lane) {
@@ -73,8 +107,36 @@ static struct admission_limits limits_of(const struct lane *lane) {
 struct ledger_cursor lane_cursor(const struct lane *lane, enum task_state state) {
     struct task_row like = {
         .state = state, .pool = lane->pool->name, .lane = lane->index, .rank = INT64_MIN, .seq = INT64_MIN};
-    return (struct ledger_cursor){{SELECT_QUEUE, like, .limit = MAX(MIN(lane->counts[state], 16), 1)},
+    return (struct ledger_cursor){{SELECT_QUEUE, like, .limit = MAX(MIN(lane->counts[state], FIRST_PAGE), 1)},
                                   .is_last_page = lane->counts[state] == 0};
+}
+
+static int64_t threads_wanted(const struct lane *lane) {
+    struct admission_limits limits = limits_of(lane);
+    limits.eager |= lane->was_seen_full;
+    return admission_threads_wanted(limits, counts_of(lane));
+}
+
+/* How many more tasks the window may take, its weight aside. */
+static int64_t claims_left(struct lane *lane) {
+    if (!lane->pool->engine->cluster.peers)
+        return INT64_MAX;
+    return forecast_claims(lane, counts_of(lane).threads + threads_wanted(lane)) - lane->window_count;
+}
+
+bool lane_wants_turn(struct lane *lane) {
+    return lane->blocked || lane->is_outranked ||
+           (lane_is_open(lane) && has_backlog(lane) && (is_metered(lane) || claims_left(lane) > 0));
+}
+
+static struct ledger_cursor backlog_cursor(const struct lane *lane, int64_t first_page) {
+    struct ledger_cursor cursor = lane_cursor(lane, TASK_READY);
+    if (has_backlog(lane)) {
+        cursor.selector.like.rank = lane->floor.major;
+        cursor.selector.like.seq = lane->floor.minor;
+    }
+    cursor.selector.limit = first_page;
+    return cursor;
 }
 
 void lane_hand(struct engine *engine, struct task *task, enum admission how) {
@@ -92,21 +154,22 @@ static void claim(struct engine *engine, struct task *task) {
 
 void lane_enqueue(struct engine *engine, struct task *task) {
     struct lane *lane = task->lane;
-    bool sorts_inside = !heap_before(&lane->boundary, &(struct heap_node){task->row.rank, task->row.seq});
-    bool has_room = lane_is_open(lane) && !is_metered(lane) && lane->window_weight < window_limit(engine);
-    if (has_room && (sorts_inside || lane->counts[TASK_READY] == 0)) {
+    struct heap_node place = {task->row.rank, task->row.seq};
+    bool runs_here = task_runs_here(engine, task);
+    if (runs_here && !heap_before(&lane->floor, &place) && lane_is_open(lane) && !is_metered(lane) &&
+        lane->window_weight < window_limit(engine) && claims_left(lane) > 0) {
         claim(engine, task);
         return;
     }
     /* The window must stay a prefix. Starting it afresh is rare, since a refill leaves it mostly empty. */
-    if (sorts_inside)
+    if (runs_here && !heap_before(&lane->boundary, &place))
         lane_clear_window(engine, lane);
     task_transition(engine, task, TASK_READY);
 }
 
 bool lane_withdraw(struct engine *engine, struct task *task) {
     if (!task->run)
-        return task->row.state < TASK_HANDED;
+        return task->row.state < TASK_CLAIMED;
     if (run_withdraw(engine, task->run))
         return true;
     if (task->row.state == TASK_CLAIMED)
@@ -122,22 +185,35 @@ void lane_clear_window(struct engine *engine, struct lane *lane) {
             task_transition(engine, task, TASK_READY);
     }
     lane->boundary = BEFORE_ALL;
+    lane->is_outranked = false;
 }
 
-/* The head of a queue may be a long run of tasks that only get parked. */
+/* The head of a queue may be a long run of tasks that only get parked, or left to other nodes. */
 static bool has_time(const struct engine *engine) {
-    return engine->parked_in_turn < 2 * (int64_t)SLICE;
+    return engine->passed_in_turn < 2 * (int64_t)SLICE;
+}
+
+/* The caller must take it out of the backlog. */
+static struct task *next_to_run(struct engine *engine, struct lane *lane, struct ledger_cursor *cursor) {
+    while (has_backlog(lane) && has_time(engine)) {
+        struct task *task = ledger_next(engine, cursor);
+        lane->floor = task ? (struct heap_node){task->row.rank, task->row.seq} : AFTER_ALL;
+        if (task && !task_park_if_hindered(engine, task) && task_runs_here(engine, task))
+            return task;
+        engine->passed_in_turn += task != NULL;
+    }
+    return NULL;
 }
 
 static void refill(struct engine *engine, struct lane *lane) {
     size_t goal = window_limit(engine) / REFILL_FRACTION;
-    if (lane->counts[TASK_READY] == 0 || lane->window_weight >= goal / 2)
+    if (!has_backlog(lane) || lane->window_weight >= goal / 2)
         return;
-    struct ledger_cursor cursor = lane_cursor(lane, TASK_READY);
+    int64_t claims = claims_left(lane);
+    struct ledger_cursor cursor = backlog_cursor(lane, engine->is_shared ? MIN(claims, SLICE) : FIRST_PAGE);
     for (struct task *task;
-         lane->window_weight < goal && has_time(engine) && (task = ledger_next(engine, &cursor));)
-        if (!task_park_if_hindered(engine, task))
-            claim(engine, task);
+         claims > 0 && lane->window_weight < goal && (task = next_to_run(engine, lane, &cursor)); claims--)
+        claim(engine, task);
     ledger_close(&cursor);
 }
 
@@ -145,28 +221,32 @@ static void refill(struct engine *engine, struct lane *lane) {
  * is what it lacks. */
 static int64_t meter(struct engine *engine, struct lane *lane) {
     struct pool *pool = lane->pool;
-    while (lane->counts[TASK_READY] > 0 && has_time(engine)) {
+    struct ledger_cursor cursor = backlog_cursor(lane, 1);
+    bool lacks_token = false;
+    while (has_backlog(lane) && has_time(engine)) {
         struct admission_counts counts = counts_of(lane);
         bool has_idle_thread = counts.threads > counts.busy;
-        if (!has_idle_thread && admission_threads_wanted(limits_of(lane), counts) == 0)
+        if (!has_idle_thread && threads_wanted(lane) == 0)
             break;
-        if (rate_limit_next_start(pool) > engine->now_us) {
-            pool->is_throttled = true;
-            return rate_limit_next_start(pool);
-        }
-        struct task *task = ledger_first(engine, lane_cursor(lane, TASK_READY).selector);
+        lacks_token = rate_limit_next_start(pool) > engine->now_us;
+        struct task *task = lacks_token ? NULL : next_to_run(engine, lane, &cursor);
         if (!task)
             break;
-        if (!task_park_if_hindered(engine, task))
-            lane_hand(engine, task, has_idle_thread ? ADMIT_IDLE_THREAD : ADMIT_NEW_THREAD);
+        lane_hand(engine, task, has_idle_thread ? ADMIT_IDLE_THREAD : ADMIT_NEW_THREAD);
     }
-    pool->is_throttled = pool->is_throttled && pool->counts[TASK_READY] > 0;
-    return lane->blocked && rate_limit_next_start(pool) > engine->now_us ? rate_limit_next_start(pool)
-                                                                         : NEVER;
+    ledger_close(&cursor);
+    pool->is_throttled = (pool->is_throttled || lacks_token) && pool->counts[TASK_READY] > 0;
+    return (lacks_token || lane->blocked) && rate_limit_next_start(pool) > engine->now_us
+               ? rate_limit_next_start(pool)
+               : NEVER;
+}
+
+static int64_t give_back_us(const struct lane *lane) {
+    return lane->pool->engine->cluster.peers ? forecast_give_back_us(lane) : NEVER;
 }
 
 int64_t lane_feed(struct engine *engine, struct lane *lane) {
-    if (!lane_is_open(lane) || is_metered(lane))
+    if (!lane_is_open(lane) || is_metered(lane) || lane->is_outranked || give_back_us(lane) <= engine->now_us)
         lane_clear_window(engine, lane);
     if (!lane_is_open(lane))
         return NEVER;
@@ -175,8 +255,10 @@ int64_t lane_feed(struct engine *engine, struct lane *lane) {
         next_us = meter(engine, lane);
     } else {
         refill(engine, lane);
-        lane->extra_threads += admission_threads_wanted(limits_of(lane), counts_of(lane));
+        lane->extra_threads += threads_wanted(lane);
+        next_us = MIN(give_back_us(lane), has_backlog(lane) ? forecast_next_us(lane) : NEVER);
     }
+    lane->was_seen_full = false;
     if (!has_time(engine))
         return engine->now_us;
     return engine->now_us < lane->no_growth_until_us ? MIN(next_us, lane->no_growth_until_us) : next_us;
@@ -256,8 +338,8 @@ static bool same_settings(const struct executor_settings *a, const struct execut
 bool lane_deliver(struct engine *engine, struct lane *lane) {
     struct pool *pool = lane->pool;
     struct executor_delivery delivery = {lane->undelivered, lane->extra_threads,
-                                         lane->counts[TASK_READY] > 0 && lane_is_open(lane) &&
-                                             !is_metered(lane)};
+                                         has_backlog(lane) && lane_is_open(lane) && !is_metered(lane)};
+    lane->floor_of_turn = AFTER_ALL;
     bool has_work = delivery.jobs || delivery.extra_threads > 0;
     if (!lane->executor) {
         if (!has_work)
@@ -306,9 +388,10 @@ int64_t lane_head_queued_at(struct engine *engine, struct lane *lane) {
     if (lane->window) {
         struct job *job = executor_head(lane->executor);
         head = (job ? CONTAINER_OF(job, struct run, job) : lane->window)->task;
-    } else if (count_queued(lane->counts) > 0) {
-        head = ledger_first(engine,
-                            lane_cursor(lane, lane->counts[TASK_READY] ? TASK_READY : TASK_BLOCKED).selector);
+    } else if (lane->counts[TASK_READY] > 0) {
+        head = ledger_first(engine, backlog_cursor(lane, 1).selector);
+    } else if (lane->counts[TASK_BLOCKED] > 0) {
+        head = ledger_first(engine, lane_cursor(lane, TASK_BLOCKED).selector);
     }
     lane->head_is_known = true;
     return lane->head_queued_at = head ? head->row.queued_at : 0;

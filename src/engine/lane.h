@@ -24,9 +24,17 @@ void lane_hand(struct engine *engine, struct task *task, enum admission how);
 /* Puts the task in its place in the queue. */
 void lane_enqueue(struct engine *engine, struct task *task);
 /* Takes the task out of the window, if it is there, and leaves its state to the caller. False if a thread
- * has it. */
+ * or another node has it. */
 bool lane_withdraw(struct engine *engine, struct task *task);
 void lane_clear_window(struct engine *engine, struct lane *lane);
+
+/* Keep the floor under every READY task: one that has just become so, or any at all. */
+void lane_note_ready(struct lane *lane, const struct task *task);
+void lane_reset_floor(struct lane *lane);
+/* After taking in another node's counts. */
+void lane_follow(struct lane *lane, struct heap_node floor_of_turn);
+/* Whether what other nodes have done gives this one something to do. */
+bool lane_wants_turn(struct lane *lane);
 
 /* The lane's tasks in one unfinished state, in queue order. */
 struct ledger_cursor lane_cursor(const struct lane *lane, enum task_state state);

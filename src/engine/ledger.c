@@ -1,7 +1,10 @@
 #include "engine/ledger.h"
 
 #include "base/json_write.h"
+#include "engine/calls.h"
+#include "engine/news.h"
 #include "engine/pool.h"
+#include "engine/recovery.h"
 
 #define IDS_RECORD "ids"
 
@@ -23,17 +26,13 @@ int64_t ledger_next_id(struct engine *engine) {
     return ledger->next_id++;
 }
 
-static void read_ids(void *context, const char *name, struct span value) {
-    struct ledger *ledger = context;
-    if (strcmp(name, IDS_RECORD) == 0)
-        ledger->next_id = MAX(ledger->next_id, strtoll(value.data, NULL, 10));
-}
-
 void ledger_load_ids(struct engine *engine) {
     struct ledger *ledger = &engine->ledger;
     ledger->next_id = MAX(ledger->next_id, engine->now_ms * IDS_PER_MS);
     ledger->ids_reserved = 0;
-    store_scan_records(engine->store, RECORD_META, read_ids, ledger);
+    struct buffer stored = recovery_read_meta(engine, IDS_RECORD);
+    ledger->next_id = MAX(ledger->next_id, strtoll(buffer_span(&stored).data, NULL, 10));
+    buffer_free(&stored);
 }
 
 static void visit(struct engine *engine, struct task *task) {
@@ -109,6 +108,41 @@ bool ledger_refresh(struct engine *engine, struct task *task) {
     return task->is_stale ? ledger_get(engine, task->row.id) != NULL : !task->is_gone;
 }
 
+static void add_id(struct id_list *list, int64_t id) {
+    if (list->count == list->capacity) {
+        list->capacity = MAX(list->capacity * 2, SLICE);
+        list->items = xrealloc(list->items, list->capacity * sizeof *list->items);
+    }
+    list->items[list->count++] = id;
+}
+
+void ledger_mark_stale(struct engine *engine, int64_t id) {
+    struct task *task = find(engine, id);
+    if (task && !task->is_stale) {
+        task->is_stale = true;
+        add_id(&engine->ledger.stale, id);
+    }
+}
+
+static void adopt_row(void *engine, struct task_row *row) {
+    ledger_adopt(engine, row);
+}
+
+void ledger_refresh_stale(struct engine *engine) {
+    struct id_list *stale = &engine->ledger.stale;
+    store_get_tasks(engine->store, stale->items, stale->count, adopt_row, engine);
+    for (size_t i = 0; i < stale->count && !store_error(engine->store); i++) {
+        struct task *task = find(engine, stale->items[i]);
+        if (!task)
+            continue;
+        task->is_gone |= task->is_stale;
+        task->is_stale = false;
+        engine->runs_need_review |= task->run != NULL;
+        calls_wake_watchers(engine, task);
+    }
+    stale->count = 0;
+}
+
 void ledger_mark_dirty(struct engine *engine, struct task *task) {
     if (!task->is_dirty) {
         task->is_dirty = true;
@@ -117,19 +151,13 @@ void ledger_mark_dirty(struct engine *engine, struct task *task) {
 }
 
 void ledger_delete(struct engine *engine, struct task *task) {
-    struct ledger *ledger = &engine->ledger;
     const int64_t has_blobs =
         TASK_LARGE_INPUT | TASK_LARGE_RESULT | TASK_HAS_OUTPUT | TASK_HAS_HISTORY | TASK_INHERITS_INPUT;
     if (task->row.flags & has_blobs)
         store_delete_blobs(engine->store, task->row.id, BLOB_INPUT, BLOB_PARENT_RESULT);
     task->is_gone = true;
-    if (!task->is_stored)
-        return;
-    if (ledger->deleted_count == ledger->deleted_capacity) {
-        ledger->deleted_capacity = MAX(ledger->deleted_capacity * 2, SLICE);
-        ledger->deleted = xrealloc(ledger->deleted, ledger->deleted_capacity * sizeof *ledger->deleted);
-    }
-    ledger->deleted[ledger->deleted_count++] = task->row.id;
+    if (task->is_stored)
+        add_id(&engine->ledger.deleted, task->row.id);
 }
 
 void ledger_unpin(struct engine *engine, struct task *task) {
@@ -217,7 +245,7 @@ static void turn_page(struct engine *engine, struct ledger_cursor *cursor) {
     selector->like.seq = last->seq;
     selector->like.due = last->due;
     selector->like.finished_at = last->finished_at;
-    selector->limit = MIN(selector->limit * 4, SLICE / 4);
+    selector->limit = MAX(MIN(selector->limit * 4, SLICE / 4), selector->limit);
 }
 
 struct task *ledger_peek(struct engine *engine, struct ledger_cursor *cursor) {
@@ -254,6 +282,8 @@ void ledger_flush(struct engine *engine) {
     size_t index = count;
     for (struct task *task = ledger->dirty; task; task = task->next_dirty) {
         task->is_dirty = false;
+        if (task->is_stored)
+            news_note_change(engine, task->row.id);
         if (task->row.state != TASK_NOWHERE && index > 0) {
             writes[--index] = (struct task_write){&task->row, .is_new = !task->is_stored};
             task->is_stored = true;
@@ -261,9 +291,9 @@ void ledger_flush(struct engine *engine) {
     }
     store_put_tasks(engine->store, writes, count);
     free(writes);
-    store_delete_tasks(engine->store, ledger->deleted, ledger->deleted_count);
+    store_delete_tasks(engine->store, ledger->deleted.items, ledger->deleted.count);
     ledger->dirty = NULL;
-    ledger->deleted_count = 0;
+    ledger->deleted.count = 0;
 }
 
 void ledger_end_turn(struct engine *engine) {
@@ -284,11 +314,13 @@ void ledger_end_turn(struct engine *engine) {
 
 void ledger_forget(struct engine *engine) {
     struct ledger *ledger = &engine->ledger;
+    ledger->stale.count = 0;
     for (struct task *task = ledger->tasks; task; task = task->hh.next) {
         task->is_dirty = false;
         task->is_stale = true;
+        add_id(&ledger->stale, task->row.id);
     }
     ledger->dirty = NULL;
-    ledger->deleted_count = 0;
+    ledger->deleted.count = 0;
     ledger_end_turn(engine);
 }

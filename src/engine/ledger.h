@@ -18,6 +18,10 @@ NEVER_NULL struct task *ledger_create(struct engine *engine);
 struct task *ledger_get(struct engine *engine, int64_t id);
 /* For a task pinned in an earlier turn. False if it is gone, or cannot be read now. */
 bool ledger_refresh(struct engine *engine, struct task *task);
+/* Another node has changed the task, which may or may not be in memory. */
+void ledger_mark_stale(struct engine *engine, int64_t id);
+/* Reads all that are stale at once, and wakes the calls that watch them. */
+void ledger_refresh_stale(struct engine *engine);
 /* The task of a row that was just read. Takes over the row. */
 NEVER_NULL struct task *ledger_adopt(struct engine *engine, struct task_row *row);
 

@@ -181,6 +181,39 @@ static bool is_current(struct engine *engine, const struct run *run) {
            row->state >= TASK_CLAIMED && row->state <= TASK_RUNNING;
 }
 
+/* Its task has been taken from it. */
+static void disown(struct run *run) {
+    if (run->task->run == run)
+        run->task->run = NULL;
+    run_interrupt(run);
+}
+
+static void review(struct engine *engine, struct run *runs) {
+    for (struct run *run = runs, *following; run; run = following) {
+        following = run->next;
+        struct task *task = run->task;
+        if (!task || store_error(engine->store))
+            continue;
+        if (!is_current(engine, run)) {
+            if (!run_withdraw(engine, run))
+                disown(run);
+        } else if (task->row.flags & TASK_CANCELLING) {
+            task_stop(engine, task);
+        }
+    }
+}
+
+void outcomes_review_runs(struct engine *engine) {
+    engine->runs_need_review = false;
+    for (struct pool *pool = engine->pools; pool; pool = pool->hh.next) {
+        POOL_EACH_LANE(pool, lane) {
+            review(engine, lane->window);
+            review(engine, lane->on_threads);
+        }
+        pool_touch(pool);
+    }
+}
+
 static void apply(struct engine *engine, struct run *run) {
     pool_touch(run->lane->pool);
     if (!run->task) {
@@ -190,7 +223,7 @@ static void apply(struct engine *engine, struct run *run) {
     }
     if (!is_current(engine, run)) {
         if (!store_error(engine->store))
-            run_interrupt(run);
+            disown(run);
         return;
     }
     if (run->has_started) {

@@ -14,4 +14,7 @@ void outcomes_publish(struct engine *engine);
 /* For a claimed task whose run was cut short by a crash, or by a shutdown. */
 void outcome_interrupt(struct engine *engine, struct task *task, bool crashed);
 
+/* Stops the runs whose tasks another node has cancelled or taken over. */
+void outcomes_review_runs(struct engine *engine);
+
 #endif

@@ -64,8 +64,10 @@ static struct task *oldest_of_lowest_priority(struct engine *engine, const struc
         struct selector selector = lane_cursor(lane, state).selector;
         selector.selection = SELECT_VICTIM;
         struct task *task = lane->counts[state] > 0 ? ledger_first(engine, selector) : NULL;
-        if (task && (!victim || task->row.rank > victim->row.rank ||
-                     (task->row.rank == victim->row.rank && task->row.seq < victim->row.seq)))
+        /* Another node may have started what it has claimed. */
+        if (task && (state < TASK_CLAIMED || task->run) &&
+            (!victim || task->row.rank > victim->row.rank ||
+             (task->row.rank == victim->row.rank && task->row.seq < victim->row.seq)))
             victim = task;
     }
     return victim;

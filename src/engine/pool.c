@@ -97,16 +97,20 @@ const char *pool_state_name(const struct pool *pool) {
 
 void pool_announce(struct pool *pool, struct bytes *changes) {
     struct engine *engine = pool->engine;
-    if (engine->listeners > 0)
+    if (engine_has_listeners(engine))
         events_add(&engine->events, (struct event){EVENT_POOL, engine->now_ms, pool->name,
                                                    .state = pool_state_name(pool), .detail = changes});
 }
 
-void pool_touch(struct pool *pool) {
+void pool_show(struct pool *pool) {
     if (!pool->is_touched) {
         pool->is_touched = true;
         LL_PREPEND2(pool->engine->touched, pool, next_touched);
     }
+}
+
+void pool_touch(struct pool *pool) {
+    pool_show(pool);
     if (!pool->is_unsettled) {
         pool->is_unsettled = true;
         LL_PREPEND2(pool->engine->unsettled, pool, next_unsettled);
@@ -179,7 +183,7 @@ static void update_view(struct engine *engine, struct pool *pool) {
     pthread_mutex_lock(&engine->view_mutex);
     struct pool_view *view = &pool->view;
     pool->is_visible = pool->record.origin != ORIGIN_ABSENT;
-    if (pool->record_changed) {
+    if (pool->record_changed || pool->view_is_old) {
         view->name = pool->name->data;
         view->settings = pool_settings_shown(&pool->settings);
         view->is_in_file = pool->record.origin == ORIGIN_FILE;
@@ -194,7 +198,7 @@ static void update_view(struct engine *engine, struct pool *pool) {
     view->scheduled = count_states(pool->counts, TASK_SCHEDULED, TASK_OVERDUE);
     view->waiting = count_states(pool->counts, TASK_DEPENDENT, TASK_PARKED);
     view->dead_letters = pool->counts[TASK_FAILED];
-    view->head_queued_at = head_queued_at == NEVER ? 0 : head_queued_at;
+    view->head_queued_at = head_queued_at == NEVER ? 0 : head_queued_at - engine->skew_ms;
     view->counters = pool->counters;
     pthread_mutex_unlock(&engine->view_mutex);
 }
@@ -213,7 +217,7 @@ void pools_publish(struct engine *engine) {
                 alarm_set(engine, &pool->alarm, engine->now_us);
         }
         update_view(engine, pool);
-        pool->wants_recycle = pool->record_changed = pool->counts_changed = false;
+        pool->wants_recycle = pool->record_changed = pool->counts_changed = pool->view_is_old = false;
         if (is_obsolete(pool)) {
             pthread_mutex_lock(&engine->view_mutex);
             HASH_DEL(engine->pools, pool);

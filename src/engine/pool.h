@@ -29,6 +29,8 @@ const char *pool_state_name(const struct pool *pool);
 
 /* Something about the pool has changed, so this turn must settle, save and publish it. */
 void pool_touch(struct pool *pool);
+/* Another node has changed it, so it need only be published. */
+void pool_show(struct pool *pool);
 void pools_touch_all(struct engine *engine);
 
 /* Draws the consequences: admits blocked callers, feeds the threads and moves shutdowns on. */

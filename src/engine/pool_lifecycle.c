@@ -48,10 +48,7 @@ static void cancel_and_list(struct engine *engine, struct pool *pool, struct buf
     }
 }
 
-static void stop(struct engine *engine, struct pool *pool) {
-    if (pool->record.hooks_started > 0)
-        return;
-    set_phase(engine, pool, PHASE_STOPPING);
+static void cancel_runs(struct engine *engine, struct pool *pool) {
     POOL_EACH_LANE(pool, lane) {
         lane_clear_window(engine, lane);
         struct run *run = NULL;
@@ -62,6 +59,13 @@ static void stop(struct engine *engine, struct pool *pool) {
             else
                 run_interrupt(run);
         }
+    }
+}
+
+static void stop(struct engine *engine, struct pool *pool) {
+    if (pool->record.hooks_started == 0) {
+        set_phase(engine, pool, PHASE_STOPPING);
+        cancel_runs(engine, pool);
     }
 }
 
@@ -113,6 +117,8 @@ int64_t pool_lifecycle_advance(struct engine *engine, struct pool *pool) {
             return MIN(quiet_at_us, next_us);
         set_phase(engine, pool, PHASE_SHUTDOWN);
     }
+    if (pool_is_stopping(pool))
+        cancel_runs(engine, pool); /* for when another node stopped it */
     if (pool_is_stopping(pool) && !(pool->sweep.states & SWEEP_QUEUED))
         sweep_pool(pool, SWEEP_QUEUED);
     if (count_states(pool->counts, TASK_BLOCKED, TASK_RUNNING) == 0 && run_hooks(engine, pool) &&

@@ -2,6 +2,8 @@
 
 #include "base/json_scan.h"
 #include "base/json_write.h"
+#include "engine/calls.h"
+#include "engine/lane.h"
 #include "engine/pool.h"
 #include "engine/rate_limit.h"
 
@@ -20,6 +22,7 @@ static const struct field RECORD_FIELDS[] = {
     {MEMBER("stop_at", FIELD_INTEGER, stop_at)},
     {MEMBER("hooks_started", FIELD_INTEGER, hooks_started)},
     {MEMBER("hook_task", FIELD_INTEGER, hook_task)},
+    {MEMBER("recycles", FIELD_INTEGER, recycles)},
     {0},
 };
 
@@ -45,57 +48,111 @@ static void read_pool(void *context, const char *name, struct span json) {
     pool_lane(pool, pool_lanes_in_use(pool) - 1);
 }
 
-static void read_lane_counts(struct lane *lane, struct span json) {
-    struct json_cursor cursor = json_enter(json);
-    struct span number;
-    for (int state = 0; state < TASK_STATE_COUNT && json_next(&cursor, NULL, &number); state++) {
-        int64_t count = strtoll(number.data, NULL, 10);
-        lane->counts[state] = count;
-        lane->pool->counts[state] += count;
-        lane->pool->engine->counts[state] += count;
+void pool_records_follow_settings(struct engine *engine, const char *name, struct span json) {
+    struct pool *pool = pool_obtain(engine, name);
+    struct pool_record old = pool->record;
+    pool->record = (struct pool_record){0};
+    if (json.data)
+        read_pool(engine, name, json);
+    pool->wants_recycle |= pool->record.recycles != old.recycles;
+    pool->wants_prestart = pool->view_is_old = true;
+    pool_touch(pool);
+    if (pool->record.phase != old.phase) {
+        pool->last_activity_us = engine->now_us;
+        calls_wake_all(engine);
     }
 }
 
-/* {"next_start": wall time, "lanes": [[a count for each stored state], ...]} */
+static int64_t next_number(struct json_cursor *cursor, int64_t if_absent) {
+    struct span number;
+    return json_next(cursor, NULL, &number) ? strtoll(number.data, NULL, 10) : if_absent;
+}
+
+static void read_lane_counts(struct lane *lane, struct span json) {
+    struct json_cursor cursor = json_enter(json);
+    for (int state = 0; state < TASK_STATE_COUNT; state++) {
+        int64_t change = next_number(&cursor, 0) - lane->counts[state];
+        lane->counts[state] += change;
+        lane->pool->counts[state] += change;
+        lane->pool->engine->counts[state] += change;
+    }
+    struct heap_node floor_of_turn = {next_number(&cursor, INT64_MAX)};
+    floor_of_turn.minor = next_number(&cursor, INT64_MAX);
+    lane_follow(lane, floor_of_turn);
+}
+
+/* {"next_start": time, "activity": time, "lanes": [[a count for each stored state, floor of the turn], ...]}
+ * Times are on the wall clock, in microseconds. */
 static void read_counts(void *context, const char *name, struct span json) {
     struct engine *engine = context;
     struct pool *pool = pool_obtain(engine, name);
-    struct span lanes;
+    struct span lanes = span_of("[]");
     struct span value;
-    if (!json_check(&json, &(struct fault){0}) || !json_member(json, span_of("lanes"), &lanes))
-        return;
+    if (!json.data || !json_check(&json, &(struct fault){0}))
+        json = span_of("{}");
+    json_member(json, span_of("lanes"), &lanes);
     int64_t index = 0;
     for (struct json_cursor cursor = json_enter(lanes); json_next(&cursor, NULL, &value);)
         read_lane_counts(pool_lane(pool, index++), value);
+    while (index < pool->lane_count)
+        read_lane_counts(pool->lanes[index++], span_of("[]"));
     if (json_member(json, span_of("next_start"), &value))
-        pool->next_start_us = engine_steady_us(engine, strtoll(value.data, NULL, 10));
-    rate_limit_adjust(pool);
+        pool->next_start_us = strtoll(value.data, NULL, 10) - engine->wall_offset_us;
+    if (json_member(json, span_of("activity"), &value))
+        pool->last_activity_us =
+            MAX(pool->last_activity_us, strtoll(value.data, NULL, 10) - engine->wall_offset_us);
+}
+
+void pool_records_follow_counts(struct engine *engine, const char *name, struct span json) {
+    read_counts(engine, name, json);
+    pool_show(pool_obtain(engine, name));
+}
+
+void pool_records_review(struct engine *engine) {
+    for (struct pool *pool = engine->touched; pool; pool = pool->next_touched) {
+        bool wants_turn = pool->record.phase != PHASE_OPEN && pool->record.phase != PHASE_TERMINATED;
+        for (int64_t i = 0; i < pool->lane_count && !wants_turn; i++)
+            wants_turn = lane_wants_turn(pool->lanes[i]);
+        if (wants_turn)
+            pool_touch(pool);
+    }
 }
 
 void pool_records_load(struct engine *engine) {
-    memset(engine->counts, 0, sizeof engine->counts);
     for (struct pool *pool = engine->pools; pool; pool = pool->hh.next) {
         pool->record = (struct pool_record){0};
-        memset(pool->counts, 0, sizeof pool->counts);
-        for (int64_t i = 0; i < pool->lane_count; i++)
-            memset(pool->lanes[i]->counts, 0, sizeof pool->lanes[i]->counts);
+        read_counts(engine, pool->name->data, (struct span){0});
     }
     store_scan_records(engine->store, RECORD_POOL, read_pool, engine);
     store_scan_records(engine->store, RECORD_QUEUE, read_counts, engine);
     for (struct pool *pool = engine->pools; pool; pool = pool->hh.next) {
-        pool->record_changed = true; /* for the view's sake */
+        for (int64_t i = 0; i < pool->lane_count; i++) {
+            lane_reset_floor(pool->lanes[i]);
+            pool->lanes[i]->was_seen_full = false;
+        }
+        rate_limit_adjust(pool);
+        pool->record_changed = pool->counts_changed = false;
+        pool->view_is_old = true;
         pool_touch(pool);
     }
 }
 
 static void append_counts(struct buffer *json, const struct pool *pool) {
-    if (pool->settings.rate_limit.count && pool->next_start_us > pool->engine->now_us)
-        json_put_integer(json, "next_start", engine_wall_ms(pool->engine, pool->next_start_us));
+    const struct engine *engine = pool->engine;
+    if (pool->settings.rate_limit.count)
+        json_put_integer(json, "next_start", pool->next_start_us + engine->wall_offset_us);
+    if (engine->is_shared && pool->record.phase == PHASE_QUIESCING)
+        json_put_integer(json, "activity", pool->last_activity_us + engine->wall_offset_us);
     json_open(json, "lanes", '[');
     for (int64_t i = 0; i < pool->lane_count; i++) {
+        const struct lane *lane = pool->lanes[i];
         json_open(json, NULL, '[');
         for (int state = 0; state < TASK_STATE_COUNT; state++)
-            json_put_integer(json, NULL, pool->lanes[i]->counts[state]);
+            json_put_integer(json, NULL, lane->counts[state]);
+        if (engine->is_shared && lane->floor_of_turn.minor != INT64_MAX) {
+            json_put_integer(json, NULL, lane->floor_of_turn.major);
+            json_put_integer(json, NULL, lane->floor_of_turn.minor);
+        }
         json_close(json, ']');
     }
     json_close(json, ']');

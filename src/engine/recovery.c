@@ -1,10 +1,11 @@
 #include "engine/recovery.h"
 
-#include "base/json_write.h"
 #include "engine/calls.h"
+#include "engine/file_history.h"
 #include "engine/lane.h"
 #include "engine/outages.h"
 #include "engine/outcomes.h"
+#include "engine/peers.h"
 #include "engine/pool.h"
 #include "engine/pool_config.h"
 #include "engine/pool_records.h"
@@ -13,53 +14,58 @@
 
 #define HANDLERS_RECORD "handlers"
 
+void recovery_forget(struct engine *engine) {
+    engine->needs_recovery = true;
+    pools_abandon(engine);
+    events_free(engine->events);
+    engine->events = NULL;
+    ledger_forget(engine);
+}
+
 void recovery_load(struct engine *engine) {
     ledger_load_ids(engine);
     /* Taking an id also writes, so the commit proves that the store works. */
-    int64_t id = ledger_next_id(engine);
-    engine->node = engine->node ?: id;
+    ledger_next_id(engine);
+    peers_load(engine);
     pool_records_load(engine);
     schedules_load(engine);
-    for (struct task *task = engine->ledger.tasks; task; task = task->hh.next)
-        ledger_refresh(engine, task);
-    for (struct pool *pool = engine->pools; pool; pool = pool->hh.next) {
+    ledger_refresh_stale(engine);
+    for (struct pool *pool = engine->pools; pool; pool = pool->hh.next)
         pool->wants_prestart = true;
-        if (pool->counts[TASK_BLOCKED] > 0)
-            sweep_keys(pool);
-    }
+    sweep_all_keys(engine);
     engine->next_due_ms = 0;
     engine->config_changed = true;
     calls_wake_all(engine);
 }
 
-struct comparison {
-    struct span wanted;
-    bool is_same;
+struct meta_reader {
+    const char *name;
+    struct buffer value;
 };
 
-static void compare_handlers(void *context, const char *name, struct span stored) {
-    struct comparison *comparison = context;
-    if (strcmp(name, HANDLERS_RECORD) == 0)
-        comparison->is_same = span_equals(stored, comparison->wanted);
+static void read_meta(void *context, const char *name, struct span value) {
+    struct meta_reader *reader = context;
+    if (strcmp(name, reader->name) == 0)
+        buffer_append(&reader->value, value.data, value.length);
+}
+
+struct buffer recovery_read_meta(struct engine *engine, const char *name) {
+    struct meta_reader reader = {name};
+    store_scan_records(engine->store, RECORD_META, read_meta, &reader);
+    return reader.value;
 }
 
 /* Remembers which handlers may run where, so that an ordinary restart need not look at the backlog. */
 static bool handlers_have_changed(struct engine *engine) {
+    struct buffer stored = recovery_read_meta(engine, HANDLERS_RECORD);
     struct buffer json = {0};
-    json_open(&json, NULL, '{');
-    for (const struct config_handler *entry = engine->config->handlers; entry; entry = entry->hh.next) {
-        json_open(&json, entry->name->data, '[');
-        for (size_t i = 0; i < entry->handler->pools.count; i++)
-            json_put_string(&json, NULL, entry->handler->pools.items[i]);
-        json_close(&json, ']');
-    }
-    json_close(&json, '}');
-    struct comparison comparison = {buffer_span(&json)};
-    store_scan_records(engine->store, RECORD_META, compare_handlers, &comparison);
-    if (!comparison.is_same)
+    peers_append_offers(engine, &json);
+    bool have_changed = !span_equals(buffer_span(&stored), buffer_span(&json));
+    if (have_changed)
         store_put_record(engine->store, RECORD_META, HANDLERS_RECORD, buffer_span(&json));
+    buffer_free(&stored);
     buffer_free(&json);
-    return !comparison.is_same;
+    return have_changed;
 }
 
 void recovery_follow_file(struct engine *engine) {
@@ -68,17 +74,19 @@ void recovery_follow_file(struct engine *engine) {
         for (int64_t i = 0; i < pool->lane_count; i++)
             lane_clear_window(engine, pool->lanes[i]);
     outages_clear(engine);
-    pool_config_follow_file(engine);
-    schedules_follow_file(engine);
+    if (file_history_admit(engine)) {
+        pool_config_follow_file(engine);
+        schedules_follow_file(engine);
+    }
     sweep_all_pools(engine, SWEEP_HELD_BACK | (handlers_have_changed(engine) ? SWEEP_QUEUED : 0));
-    engine->next_expiry_ms = 0;
+    engine->next_expiry_ms = engine->next_cron_ms = 0;
 }
 
 static int64_t requeue(struct engine *engine, struct lane *lane, enum task_state state) {
     int64_t count = 0;
     struct ledger_cursor cursor = lane_cursor(lane, state);
     for (struct task *task; (task = ledger_next(engine, &cursor));) {
-        if (task->row.state == state && !task->run) {
+        if (task->row.state == state && !task->run && !peers_include(engine, task->row.node)) {
             outcome_interrupt(engine, task, task->row.node != engine->node);
             count++;
         }
@@ -97,7 +105,7 @@ void recovery_requeue_orphans(struct engine *engine) {
         }
     }
     if (interrupted > 0)
-        log_warn("%ld tasks were running when the daemon last died, and are recovered", interrupted);
+        log_warn("%ld tasks were running when their daemon died, and are recovered", interrupted);
 }
 
 static void take_config(struct engine *engine, struct call *call) {
@@ -110,7 +118,8 @@ static void take_config(struct engine *engine, struct call *call) {
     }
     config_release(engine->config);
     engine->config = config_retain(config);
-    engine->config_changed = true;
+    engine->config_changed = engine->cluster.file_is_pending = true;
+    engine->cluster.file_was_admitted = false;
     for (struct pool *pool = engine->pools; pool; pool = pool->hh.next) {
         pool->wants_recycle = pool->wants_prestart = true;
         pool_touch(pool);

@@ -1,5 +1,6 @@
 #include "engine/run.h"
 
+#include "engine/forecast.h"
 #include "engine/inbox.h"
 #include "engine/ledger.h"
 #include "engine/pool.h"
@@ -72,6 +73,7 @@ static void leave_lane(struct engine *engine, struct run *run) {
         lane->warming -= !run->task;
     } else {
         DL_DELETE(lane->window, run);
+        lane->window_count--;
         lane->window_weight -= run->weight;
         engine->window_weight -= run->weight;
     }
@@ -145,7 +147,9 @@ void run_create(struct engine *engine, struct task *task, struct lane *lane, enu
         return;
     }
     run->weight = sizeof *run + sizeof *task + run->attempt.input.content.length;
+    run->claimed_us = engine->now_us;
     DL_APPEND(lane->window, run);
+    lane->window_count++;
     lane->window_weight += run->weight;
     engine->window_weight += run->weight;
     task_transition(engine, task, TASK_CLAIMED);
@@ -160,6 +164,8 @@ void run_note_on_thread(struct engine *engine, struct run *run) {
 
 void run_note_ended(struct run *run) {
     run->has_ended = true;
+    if (run->has_started && run->task)
+        forecast_note_run(run->lane, run->job.ended_us - run->job.started_us);
     leave_lane(run->lane->pool->engine, run);
 }
 

@@ -55,12 +55,32 @@ static void read_record(void *context, const char *name, struct span json) {
         schedule->next_run_us = engine_steady_us(engine, schedule->now.next_run);
 }
 
-void schedules_load(struct engine *engine) {
-    for (struct schedule *schedule = engine->schedules; schedule; schedule = schedule->hh.next) {
-        free(schedule->timing);
-        schedule->timing = NULL;
-        schedule->now = (struct schedule_view){0};
+static void forget(struct schedule *schedule) {
+    free(schedule->timing);
+    schedule->timing = NULL;
+    schedule->now = (struct schedule_view){0};
+    schedule->has_changed = false;
+}
+
+void schedules_follow_record(struct engine *engine, const char *name, struct span json) {
+    struct schedule *schedule = obtain(engine, name);
+    forget(schedule);
+    if (json.data) {
+        read_record(engine, name, json);
+        engine->next_cron_ms = MIN(engine->next_cron_ms, schedule->now.next_run);
     }
+    engine->schedules_changed = true;
+}
+
+char *schedule_timing(const struct config_schedule *entry) {
+    return entry->cron ? xasprintf("%s %s", entry->cron_text, entry->timezone)
+                       : xasprintf("%ldms", entry->every_ms);
+}
+
+void schedules_load(struct engine *engine) {
+    for (struct schedule *schedule = engine->schedules; schedule; schedule = schedule->hh.next)
+        forget(schedule);
+    engine->schedules_changed = true;
     store_scan_records(engine->store, RECORD_SCHEDULE, read_record, engine);
 }
 
@@ -80,8 +100,7 @@ static void plan_next_run(struct engine *engine, struct schedule *schedule,
 
 static void follow(struct engine *engine, const struct config_schedule *entry) {
     struct schedule *schedule = obtain(engine, entry->name);
-    char *timing = entry->cron ? xasprintf("%s %s", entry->cron_text, entry->timezone)
-                               : xasprintf("%ldms", entry->every_ms);
+    char *timing = schedule_timing(entry);
     /* A run more than an interval away was planned before the wall clock went back. */
     if (!schedule->timing || strcmp(schedule->timing, timing) != 0 ||
         (!entry->cron && schedule->next_run_us > engine->now_us + entry->every_ms * US_PER_MS)) {
@@ -109,7 +128,6 @@ void schedules_follow_file(struct engine *engine) {
     }
     for (entry = engine->config->schedules; entry; entry = entry->hh.next)
         follow(engine, entry);
-    engine->next_cron_ms = 0;
 }
 
 /* Why this run should be skipped, or NULL. */
@@ -144,12 +162,22 @@ static void fire(struct engine *engine, struct schedule *schedule, const struct 
     plan_next_run(engine, schedule, entry);
 }
 
+/* A node with a newer file may have changed or removed it. */
+static bool is_in_force(const struct schedule *schedule, const struct config_schedule *entry) {
+    char *timing = schedule_timing(entry);
+    bool is_same = schedule->timing && strcmp(schedule->timing, timing) == 0;
+    free(timing);
+    return is_same;
+}
+
 void schedules_step(struct engine *engine) {
     engine->next_cron_ms = engine->next_every_us = NEVER;
     if (engine->phase != ENGINE_SERVING)
         return;
     for (const struct config_schedule *entry = engine->config->schedules; entry; entry = entry->hh.next) {
         struct schedule *schedule = obtain(engine, entry->name);
+        if (!is_in_force(schedule, entry))
+            continue;
         if (entry->cron ? schedule->now.next_run <= engine->now_ms : schedule->next_run_us <= engine->now_us)
             fire(engine, schedule, entry);
         if (entry->cron)

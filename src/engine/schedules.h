@@ -8,6 +8,10 @@
 /* Replaces what is in memory with what is stored. schedules_follow_file must come next. */
 void schedules_load(struct engine *engine);
 void schedules_follow_file(struct engine *engine);
+/* Takes in what another node has written. A record that it deleted has no data. */
+void schedules_follow_record(struct engine *engine, const char *name, struct span json);
+/* Text that changes when its times do. The caller frees it. */
+NEVER_NULL char *schedule_timing(const struct config_schedule *entry);
 
 /* Fires those that are due. Sets engine->next_cron_ms and next_every_us. */
 void schedules_step(struct engine *engine);

@@ -63,7 +63,7 @@ struct run {
     sem_t *permit;            /* at_most_once: posted when the start is on disk, or on interruption */
 
     int64_t number; /* the task's `run` */
-    int64_t queued_us;
+    int64_t queued_us, claimed_us;
     size_t weight; /* what it costs in a window */
     bool is_delivered, is_on_thread, has_started, has_ended, is_in_news;
     struct run *prev, *next, *prev_news, *next_news;
@@ -73,6 +73,12 @@ struct run {
     struct run *next_reporting;
     struct run_report unsaved;
     int64_t saved[STREAM_COUNT]; /* bytes committed */
+};
+
+struct forecast {
+    int64_t run_us; /* a moving average; 0 until a task has run */
+    int64_t made_us, next_us;
+    int64_t overdue, ending; /* how many threads are past their expected end, and near it */
 };
 
 /* One queue and its executor. A pool has one, or one for each of its event loops. */
@@ -89,10 +95,17 @@ struct lane {
 
     /* The window is a prefix of the queue: every READY task sorts after the boundary. */
     struct run *window;
+    int64_t window_count;
     size_t window_weight;
     struct heap_node boundary;
+    struct heap_node floor; /* every READY task that this node can run sorts after it */
     int64_t head_queued_at;
     bool head_is_known;
+
+    /* For a shared store. */
+    struct forecast forecast;
+    struct heap_node floor_of_turn;   /* of the tasks that this turn has made READY */
+    bool is_outranked, was_seen_full; /* by what other nodes have queued */
 
     struct run *on_threads;
     int64_t busy, warming; /* how many those are, and how many of them have no task */
@@ -119,6 +132,7 @@ struct pool_record {
     enum pool_phase phase;
     int64_t quiet_period_ms, stop_at;
     int64_t hooks_started, hook_task;
+    int64_t recycles;
 };
 
 /* A pass over a pool's stored tasks, in slices, after something that concerns them all has changed. */
@@ -150,7 +164,7 @@ struct pool {
     struct sweep sweep;
     bool wants_prestart, wants_recycle;
 
-    bool is_touched, is_unsettled, record_changed, counts_changed;
+    bool is_touched, is_unsettled, record_changed, counts_changed, view_is_old;
     struct pool *next_touched, *next_unsettled;
 
     /* Under the view's mutex. */
@@ -196,11 +210,42 @@ struct inbox {
     int stop_requests;
 };
 
+struct id_list {
+    int64_t *items;
+    size_t count, capacity;
+};
+
 struct ledger {
     struct task *tasks, *dirty, *visited;
-    int64_t *deleted;
-    size_t deleted_count, deleted_capacity;
+    struct id_list deleted, stale;
     int64_t next_id, ids_reserved;
+};
+
+/* What the last turn of any node says of these holds for all. */
+struct shared_marks {
+    int64_t next_id, next_due_ms, next_expiry_ms;
+};
+
+enum { FILE_DIGEST_SIZE = 17 };
+
+/* What this node knows of the others that share its store. */
+struct cluster {
+    struct peer *peers;
+    bool peers_listen, suspects_death, inherits_sweeps;
+    bool is_fenced;    /* its lease may be about to run out, so nothing may run */
+    bool was_expelled; /* the others took it for dead, and may have told it nothing since */
+    bool self_is_told, told_listens, told_sweeps;
+    int64_t next_poll_us, next_roll_call_us;
+    int64_t turn_us; /* a moving average, the wait for the lock included */
+
+    char file_digest[FILE_DIGEST_SIZE];
+    bool file_is_pending; /* it was started or reloaded with a file that has yet to come into force */
+    bool file_was_admitted;
+
+    /* For this turn's news. */
+    struct shared_marks marks;
+    struct buffer changed_ids;
+    int64_t last_changed_id;
 };
 
 enum engine_phase { ENGINE_SERVING, ENGINE_DRAINING, ENGINE_INTERRUPTING, ENGINE_STOPPED };
@@ -213,9 +258,13 @@ struct engine {
     bool has_thread, has_stopped;
     struct inbox inbox;
 
+    bool is_shared;
+    struct cluster cluster;
+    int64_t started_at;
     int64_t node;           /* tells this process's claims from others' */
     int64_t now_us, now_ms; /* the turn's time, steady and wall */
     int64_t wall_offset_us;
+    _Atomic int64_t skew_ms; /* how far that wall time is ahead of this machine's */
     unsigned short random[3];
     struct bytes *no_token;
 
@@ -233,10 +282,11 @@ struct engine {
 
     struct heap alarms;
     int64_t next_due_ms, next_expiry_ms, next_cron_ms, next_every_us;
-    int64_t finished_in_turn, parked_in_turn;
+    int64_t finished_in_turn, passed_in_turn;
     bool has_chores, has_sweeps, schedules_changed;
 
     bool needs_recovery, config_changed;
+    bool runs_need_review; /* another node, or a failed turn, may have changed their tasks */
     bool is_broken, has_room;
     char failure[256]; /* why it is broken */
     _Atomic int64_t failure_logged_us;
@@ -264,6 +314,21 @@ static inline int64_t count_states(const int64_t counts[TASK_STATE_COUNT], enum 
 
 static inline int64_t count_queued(const int64_t counts[TASK_STATE_COUNT]) {
     return count_states(counts, TASK_BLOCKED, TASK_CLAIMED);
+}
+
+static inline int64_t moving_average(int64_t average, int64_t sample) {
+    return average ? average + (sample - average) / 8 : sample;
+}
+
+static inline bool engine_has_listeners(const struct engine *engine) {
+    return engine->listeners > 0 || engine->cluster.peers_listen;
+}
+
+/* For events that are committed. */
+static inline void engine_tell_listeners(struct engine *engine) {
+    if (engine->events)
+        engine->hooks.happened(engine->hooks.context, engine->events);
+    engine->events = NULL;
 }
 
 static inline int64_t engine_wall_ms(const struct engine *engine, int64_t steady_us) {

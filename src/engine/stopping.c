@@ -23,8 +23,7 @@ static bool has_work_to_wait_for(const struct engine *engine) {
     return false;
 }
 
-/* Returns how many runs have yet to end. */
-static int64_t interrupt_all(const struct engine *engine) {
+int64_t stopping_interrupt_all(const struct engine *engine) {
     int64_t count = 0;
     for (const struct pool *pool = engine->pools; pool; pool = pool->hh.next) {
         POOL_EACH_LANE(pool, lane) {
@@ -45,7 +44,7 @@ int64_t stopping_advance(struct engine *engine) {
         engine->phase = ENGINE_INTERRUPTING;
         pools_touch_all(engine);
     }
-    if (engine->phase != ENGINE_INTERRUPTING || interrupt_all(engine) > 0)
+    if (engine->phase != ENGINE_INTERRUPTING || stopping_interrupt_all(engine) > 0)
         return NEVER;
     engine->phase = ENGINE_STOPPED;
     return engine->now_us;

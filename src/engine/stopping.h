@@ -13,4 +13,7 @@ void stopping_begin(struct engine *engine);
 /* After it. Returns when it next needs a turn, or NEVER. */
 int64_t stopping_advance(struct engine *engine);
 
+/* Returns how many runs have yet to end. */
+int64_t stopping_interrupt_all(const struct engine *engine);
+
 #endif

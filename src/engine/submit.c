@@ -149,7 +149,7 @@ static bool place(struct applicant *applicant, struct task *task) {
     struct lane *lane = task->lane;
     struct task_row *row = &task->row;
     row->queued_at = engine->now_ms;
-    bool lane_allows = lane_may_start(engine, lane);
+    bool lane_allows = lane_may_start(engine, lane) && task_runs_here(engine, task);
     bool key_allows = !row->key || key_is_free(engine, lane->pool, row->key);
     bool may_start = lane_allows && key_allows;
     bool must_wait_in_line =

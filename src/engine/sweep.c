@@ -26,8 +26,19 @@ void sweep_pool(struct pool *pool, unsigned states) {
 }
 
 void sweep_all_pools(struct engine *engine, unsigned states) {
-    for (struct pool *pool = engine->pools; pool; pool = pool->hh.next)
+    engine->cluster.self_is_told = false;
+    for (struct pool *pool = engine->pools; pool; pool = pool->hh.next) {
+        for (int64_t i = 0; i < pool->lane_count; i++)
+            lane_reset_floor(pool->lanes[i]);
+        pool_touch(pool);
         sweep_pool(pool, states);
+    }
+}
+
+void sweep_all_keys(struct engine *engine) {
+    for (struct pool *pool = engine->pools; pool; pool = pool->hh.next)
+        if (pool->counts[TASK_BLOCKED] > 0)
+            sweep_keys(pool);
 }
 
 void sweep_keys(struct pool *pool) {

@@ -11,7 +11,9 @@ enum {
 };
 
 void sweep_pool(struct pool *pool, unsigned states);
+/* After a change in which handlers can run. */
 void sweep_all_pools(struct engine *engine, unsigned states);
+void sweep_all_keys(struct engine *engine);
 void sweep_keys(struct pool *pool);
 
 /* One slice. Sets engine->has_sweeps. */

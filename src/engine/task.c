@@ -3,6 +3,7 @@
 
 #include "base/json_write.h"
 #include "engine/calls.h"
+#include "engine/lane.h"
 #include "engine/ledger.h"
 #include "engine/pool.h"
 
@@ -57,6 +58,10 @@ static void count(struct engine *engine, const struct task *task, int change) {
     lane->pool->counts[state] += change;
     engine->counts[state] += change;
     lane->pool->counts_changed = true;
+    if (state == TASK_READY && change > 0)
+        lane_note_ready(lane, task);
+    else if (state == TASK_READY && lane->counts[state] == 0)
+        lane_reset_floor(lane);
     if (state == TASK_BLOCKED || state == TASK_READY || state == TASK_CLAIMED)
         lane->head_is_known = false;
     if (state == TASK_HANDED || state == TASK_RUNNING)
@@ -65,7 +70,7 @@ static void count(struct engine *engine, const struct task *task, int change) {
 
 void task_announce(struct engine *engine, const struct task *task, enum event_kind kind) {
     const struct task_row *row = &task->row;
-    if (engine->listeners > 0)
+    if (engine_has_listeners(engine))
         events_add(&engine->events,
                    (struct event){.kind = kind,
                                   .time = engine->now_ms,
@@ -86,7 +91,7 @@ void task_transition(struct engine *engine, struct task *task, int state) {
     pool_touch(task->lane->pool);
     if (task_state_is_final(state))
         calls_wake_watchers(engine, task);
-    if (engine->listeners > 0 && state != TASK_NOWHERE && !task->is_newcomer &&
+    if (engine_has_listeners(engine) && state != TASK_NOWHERE && !task->is_newcomer &&
         (old == TASK_NOWHERE || task_state_name(old) != task_state_name(state)))
         task_announce(engine, task, EVENT_TASK);
 }

@@ -49,14 +49,19 @@ void task_resume(struct engine *engine, struct task *task);
 /* Puts a task whose key lets it run in its place in the queue. */
 void task_queue(struct engine *engine, struct task *task);
 bool task_is_in_proper_lane(const struct task *task);
-/* Parks the task if its handler or its pool is not there for it. */
+/* Parks the task if its handler or its pool is not there for it, on any node. */
 bool task_park_if_hindered(struct engine *engine, struct task *task);
 bool task_is_hindered(const struct engine *engine, const char *handler, const struct pool *pool);
+
+/* For a task that is not hindered: false if only other nodes can run it. */
+bool task_runs_here(const struct engine *engine, const struct task *task);
 
 /* Ends the task, and sets off what follows from that. No thread may have it. */
 void task_finish(struct engine *engine, struct task *task, enum task_state state, int64_t at_ms);
 /* Ends it now, or once its thread has stopped it. Returns whether that changed anything. */
 bool task_cancel(struct engine *engine, struct task *task, const char *code, const char *message);
+/* The second half of that, for a task that is marked as cancelling. */
+void task_stop(struct engine *engine, struct task *task);
 bool task_cancel_on_request(struct engine *engine, struct task *task);
 bool task_can_retry(const struct task *task);
 void task_retry(struct engine *engine, struct task *task);

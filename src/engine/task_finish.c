@@ -75,19 +75,21 @@ void task_finish(struct engine *engine, struct task *task, enum task_state state
     queue_callbacks(engine, task);
 }
 
+void task_stop(struct engine *engine, struct task *task) {
+    if (lane_withdraw(engine, task))
+        task_finish(engine, task, TASK_CANCELLED, engine->now_ms);
+    else if (task->run)
+        run_interrupt(task->run);
+}
+
 bool task_cancel(struct engine *engine, struct task *task, const char *code, const char *message) {
     if (task_state_is_final(task->row.state))
         return key_let_go(engine, task);
     if (task->row.flags & TASK_CANCELLING)
         return false;
     task_set_error(engine, task, code, "%s", message);
-    if (lane_withdraw(engine, task)) {
-        task_finish(engine, task, TASK_CANCELLED, engine->now_ms);
-        return true;
-    }
     task->row.flags |= TASK_CANCELLING;
-    if (task->run)
-        run_interrupt(task->run);
+    task_stop(engine, task);
     return true;
 }
 

@@ -5,12 +5,13 @@
 #include "engine/lane.h"
 #include "engine/ledger.h"
 #include "engine/outages.h"
+#include "engine/peers.h"
 #include "engine/pool.h"
 
 enum hindrance { UNHINDERED, HANDLER_MISSING, POOL_MISSING, POOL_NOT_ALLOWED, HANDLER_OUT };
 
-static enum hindrance find_hindrance(const struct engine *engine, const char *handler,
-                                     const struct pool *pool) {
+static enum hindrance find_own_hindrance(const struct engine *engine, const char *handler,
+                                         const struct pool *pool) {
     const struct config_handler *entry = config_find_handler(engine->config, handler);
     if (!entry)
         return HANDLER_MISSING;
@@ -19,6 +20,18 @@ static enum hindrance find_hindrance(const struct engine *engine, const char *ha
     if (entry->handler->pools.count > 0 && !strings_contain(&entry->handler->pools, pool->name->data))
         return POOL_NOT_ALLOWED;
     return outage_find_active(engine, handler) ? HANDLER_OUT : UNHINDERED;
+}
+
+static enum hindrance find_hindrance(const struct engine *engine, const char *handler,
+                                     const struct pool *pool) {
+    enum hindrance own = find_own_hindrance(engine, handler, pool);
+    return own && pool->record.origin != ORIGIN_ABSENT && peers_can_run(engine, handler, pool->name->data)
+               ? UNHINDERED
+               : own;
+}
+
+bool task_runs_here(const struct engine *engine, const struct task *task) {
+    return !engine->cluster.peers || !find_own_hindrance(engine, task->row.handler->data, task->lane->pool);
 }
 
 bool task_is_hindered(const struct engine *engine, const char *handler, const struct pool *pool) {
@@ -52,7 +65,7 @@ bool task_park_if_hindered(struct engine *engine, struct task *task) {
     }
     }
     task_transition(engine, task, TASK_PARKED);
-    engine->parked_in_turn++;
+
     return true;
 }
 

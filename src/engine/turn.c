@@ -1,10 +1,12 @@
 /* One turn: gather, decide, write, commit with one sync, publish, answer. */
 #include "engine/calls.h"
+#include "engine/cluster.h"
 #include "engine/due.h"
 #include "engine/inbox.h"
 #include "engine/ledger.h"
 #include "engine/outages.h"
 #include "engine/outcomes.h"
+#include "engine/peers.h"
 #include "engine/pool.h"
 #include "engine/pool_records.h"
 #include "engine/recovery.h"
@@ -12,26 +14,16 @@
 #include "engine/schedules.h"
 #include "engine/stopping.h"
 #include "engine/sweep.h"
+#include "engine/turn_clock.h"
 
 #include <stdio.h>
 
 enum {
     FIRST_RETRY_MS = 10,
     LONGEST_RETRY_MS = 500,
-    CLOCK_JUMP_US = 2000,
+
     SIZE_CHECK_US = US_PER_SECOND,
 };
-
-/* Wall time is steady time plus an offset, so that the times within and between turns agree. A sample of
- * the offset is never too high, so the highest is the best until the clock is set back. */
-static void read_clock(struct engine *engine) {
-    int64_t wall_us = clock_wall_ms() * US_PER_MS;
-    engine->now_us = clock_steady_us();
-    int64_t offset_us = wall_us - engine->now_us;
-    if (offset_us > engine->wall_offset_us || offset_us < engine->wall_offset_us - CLOCK_JUMP_US)
-        engine->wall_offset_us = offset_us;
-    engine->now_ms = engine_wall_ms(engine, engine->now_us);
-}
 
 static void ring_alarms(struct engine *engine) {
     for (struct heap_node *node; (node = heap_first(&engine->alarms)) && node->major <= engine->now_us;) {
@@ -46,7 +38,8 @@ static int64_t next_write_us(const struct engine *engine) {
     if (engine->is_broken)
         return engine->retry_at_us;
     if (engine->deciding || engine->unsettled || engine->news || engine->has_chores || engine->has_sweeps ||
-        engine->needs_recovery || engine->config_changed)
+        engine->needs_recovery || engine->config_changed || engine->runs_need_review ||
+        engine->cluster.suspects_death || engine->cluster.inherits_sweeps || peers_need_telling(engine))
         return 0;
     int64_t wall_ms = MIN(MIN(engine->next_due_ms, engine->next_expiry_ms), engine->next_cron_ms);
     return MIN(MIN(engine_steady_us(engine, wall_ms), engine->next_every_us),
@@ -54,13 +47,16 @@ static int64_t next_write_us(const struct engine *engine) {
 }
 
 static void decide(struct engine *engine) {
-    engine->finished_in_turn = engine->parked_in_turn = 0;
+    engine->finished_in_turn = engine->passed_in_turn = 0;
     if (engine->needs_recovery)
         recovery_load(engine);
+    if (engine->runs_need_review)
+        outcomes_review_runs(engine);
+    bool has_orphans = peers_take_over(engine) || engine->needs_recovery;
     if (engine->config_changed)
         recovery_follow_file(engine);
     outcomes_apply(engine);
-    if (engine->needs_recovery)
+    if (has_orphans)
         recovery_requeue_orphans(engine);
     engine->needs_recovery = engine->config_changed = engine->has_chores = false;
 
@@ -93,12 +89,11 @@ static void publish(struct engine *engine) {
         engine->retry_backoff_ms = 0;
     else
         back_off(engine);
+    engine->cluster.file_is_pending &= !engine->cluster.file_was_admitted;
     outcomes_publish(engine);
     pools_publish(engine);
     schedules_publish(engine);
-    if (engine->events)
-        engine->hooks.happened(engine->hooks.context, engine->events);
-    engine->events = NULL;
+    engine_tell_listeners(engine);
 }
 
 /* The one path after any failure: forget the turn, keep its outcomes, and read it all again later. */
@@ -107,14 +102,12 @@ static void abandon(struct engine *engine) {
     if (log_is_due(&engine->failure_logged_us))
         log_error("the store cannot write, so changes are refused until it can: %s", engine->failure);
     store_rollback(engine->store);
-    engine->is_broken = engine->needs_recovery = true;
+    engine->is_broken = true;
     back_off(engine);
-    pools_abandon(engine);
-    events_free(engine->events);
-    engine->events = NULL;
-    ledger_forget(engine);
+    recovery_forget(engine);
 }
 
+/* `commit_us` is negative if there was no commit. */
 static void update_view(struct engine *engine, int64_t commit_us) {
     int64_t store_bytes = -1;
     if (engine->now_us >= engine->next_size_check_us) {
@@ -126,8 +119,8 @@ static void update_view(struct engine *engine, int64_t commit_us) {
     view->can_write = !engine->is_broken && engine->has_room;
     view->commit_failures += engine->is_broken;
     if (!engine->is_broken) {
-        view->commits++;
-        view->commit_us += commit_us;
+        view->commits += commit_us >= 0;
+        view->commit_us += MAX(commit_us, 0);
         view->unfinished_tasks = count_states(engine->counts, 0, TASK_RUNNING);
         view->finished_tasks = count_states(engine->counts, TASK_SUCCEEDED, TASK_DISCARDED);
     }
@@ -136,14 +129,18 @@ static void update_view(struct engine *engine, int64_t commit_us) {
 }
 
 static void write_turn(struct engine *engine) {
+    int64_t began_us = engine->now_us;
     store_begin(engine->store);
+    cluster_catch_up(engine);
     decide(engine);
     ledger_flush(engine);
     pool_records_save(engine);
     schedules_save(engine);
+    cluster_save(engine);
     int64_t before_us = clock_steady_us();
     bool committed = store_commit(engine->store);
     engine->last_write_us = clock_steady_us();
+    engine->cluster.turn_us = moving_average(engine->cluster.turn_us, engine->last_write_us - began_us);
     if (committed)
         publish(engine);
     else
@@ -154,6 +151,18 @@ static void write_turn(struct engine *engine) {
         store_rollback(engine->store);
 }
 
+/* Follows the other nodes without taking the lock. What they have done may call for a write. */
+static void read_turn(struct engine *engine) {
+    cluster_catch_up(engine);
+    if (store_error(engine->store)) {
+        abandon(engine);
+    } else if (next_write_us(engine) > engine->now_us) {
+        pools_publish(engine);
+        schedules_publish(engine);
+    }
+    update_view(engine, -1);
+}
+
 int64_t engine_turn(struct engine *engine) {
     bool is_last = engine->phase == ENGINE_STOPPED;
     if (is_last) {
@@ -162,9 +171,14 @@ int64_t engine_turn(struct engine *engine) {
     } else {
         inbox_gather(engine);
     }
-    read_clock(engine);
+    turn_clock_read(engine);
     ring_alarms(engine);
     stopping_begin(engine);
+    cluster_mind_lease(engine);
+    peers_call_roll(engine);
+
+    if (cluster_should_poll(engine) && next_write_us(engine) > engine->now_us)
+        read_turn(engine);
 
     if (next_write_us(engine) <= engine->now_us || is_last)
         write_turn(engine);
@@ -183,5 +197,6 @@ int64_t engine_turn(struct engine *engine) {
     }
     const struct heap_node *alarm = heap_first(&engine->alarms);
     int64_t stop_us = stopping_advance(engine);
-    return MIN(MIN(next_write_us(engine), stop_us), alarm ? alarm->major : NEVER);
+    return MIN(MIN(next_write_us(engine), stop_us),
+               MIN(cluster_next_us(engine), alarm ? alarm->major : NEVER));
 }

@@ -140,7 +140,8 @@ static void append_thread(void *context, const char *name, const struct job *job
 }
 
 bool engine_append_threads(struct engine *engine, const char *name, bool with_tasks, struct buffer *out) {
-    struct thread_list list = {out, with_tasks, clock_wall_ms() * US_PER_MS - clock_steady_us()};
+    struct thread_list list = {out, with_tasks,
+                               (clock_wall_ms() + engine->skew_ms) * US_PER_MS - clock_steady_us()};
     pthread_mutex_lock(&engine->view_mutex);
     const struct pool *pool = find_visible(engine, name);
     for (int64_t i = 0; pool && i < pool->lane_count; i++)

@@ -28,13 +28,16 @@ static void copy_task(void *context, struct values columns) {
         write_gathered(copier);
 }
 
+/* Not every database tells text from other bytes. */
 static void copy_row(void *context, struct values columns) {
     const struct copier *copier = context;
-    store_execute(copier->to, copier->put, columns, NULL, NULL);
-}
-
-static void read_count(void *context, struct values columns) {
-    *(int64_t *)context = columns.items[0].integer;
+    struct value values[TASK_COLUMN_COUNT];
+    for (size_t i = 0; i < columns.count; i++) {
+        values[i] = columns.items[i];
+        if (values[i].type != VALUE_INTEGER)
+            values[i].type = copier->put == SQL_PUT_BLOB ? VALUE_BLOB : VALUE_TEXT;
+    }
+    store_execute(copier->to, copier->put, (struct values){values, columns.count}, NULL, NULL);
 }
 
 static int64_t copy_tables(struct store *from, struct store *to) {
@@ -62,7 +65,7 @@ bool store_copy(struct store *from, struct store *to, int64_t *task_count, struc
     /* A daemon writes records as it starts, so a store without any has never been used. */
     int64_t records = 0;
     store_begin(to);
-    store_execute(to, SQL_COUNT_RECORDS, (struct values){0}, read_count, &records);
+    store_execute(to, SQL_COUNT_RECORDS, (struct values){0}, store_read_integer, &records);
     if (records > 0)
         return fault_set(fault, NULL,
                          "the store to copy to is not empty; name a new file or an unused database");

@@ -28,6 +28,20 @@ struct values {
 
 typedef void row_visitor(void *context, struct values columns);
 
+static inline struct value integer_value(int64_t integer) {
+    return (struct value){VALUE_INTEGER, .integer = integer};
+}
+
+/* Keeps the first column in the int64_t that is its context. */
+row_visitor store_read_integer;
+
+struct sharing_driver {
+    bool (*catch_up)(struct store *store, struct journal_follower *follower);
+    void (*join)(struct store *store, int64_t node, int64_t lease_ms);
+    void (*describe_node)(struct store *store, struct span description);
+    int64_t (*safe_until_us)(struct store *store);
+};
+
 /* None of these is called while the store has failed, but for rollback and close. */
 struct store_driver {
     void (*begin)(struct store *store);
@@ -38,11 +52,14 @@ struct store_driver {
     /* `visit` is NULL for a statement that returns no rows. */
     void (*execute)(struct store *store, enum statement statement, struct values parameters,
                     row_visitor *visit, void *context);
+    void (*get_tasks)(struct store *store, const int64_t *ids, size_t count, row_visitor *visit,
+                      void *context);
     void (*put_tasks)(struct store *store, const struct task_write *writes, size_t count);
     void (*delete_tasks)(struct store *store, const int64_t *ids, size_t count);
     bool (*has_room)(struct store *store);
     int64_t (*size_bytes)(struct store *store);
     void (*close)(struct store *store);
+    const struct sharing_driver *sharing; /* NULL if one daemon has the store to itself */
 };
 
 /* Each driver's own struct starts with this. */
@@ -65,5 +82,7 @@ void task_row_to_values(const struct task_row *row, struct value values[TASK_COL
 struct task_row task_row_from_values(const struct value values[TASK_COLUMN_COUNT]);
 
 struct store *sqlite_store_open(const char *location, enum store_access access, struct fault *fault);
+struct store *postgres_store_open(const char *url, enum store_access access, struct fault *fault);
+bool postgres_check_url(const char *url, struct fault *fault);
 
 #endif

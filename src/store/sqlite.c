@@ -46,7 +46,7 @@ static void load_recent(struct sqlite_store *self) {
     self->log_pages = 0;
     self->log_is_new = false;
     for (int64_t page = 0; page == self->log_pages; page++)
-        sqlite_run(self, SQL_LOG_PAGES, VALUES({VALUE_INTEGER, .integer = page}), read_log_page, self);
+        sqlite_run(self, SQL_LOG_PAGES, VALUES(integer_value(page)), read_log_page, self);
     if (!recent_replay(&self->recent, buffer_span(&self->recent.log)))
         store_fail(&self->store, "the log of recent tasks is damaged; restore the store from a backup");
     buffer_truncate(&self->recent.log, 0);
@@ -70,7 +70,7 @@ static void store_log(struct sqlite_store *self) {
         struct log_page page = {htole64((uint64_t)self->log_generation), htole64(length)};
         memcpy(page.bytes, buffer_span(log).data + done, length);
         sqlite_run(self, SQL_PUT_LOG_PAGE,
-                   VALUES({VALUE_INTEGER, .integer = self->log_pages++},
+                   VALUES(integer_value(self->log_pages++),
                           {VALUE_BLOB, .bytes = {(const char *)&page, sizeof page}}),
                    NULL, NULL);
         self->log_is_new = false;
@@ -145,6 +145,13 @@ static void execute(struct store *store, enum statement statement, struct values
         visit_recent(task, visit, context);
 }
 
+static void get_tasks(struct store *store, const int64_t *ids, size_t count, row_visitor *visit,
+                      void *context) {
+    for (size_t i = 0; i < count; i++)
+        store_execute(store, SQL_TASK_BY_ID,
+                      VALUES(integer_value(1), integer_value(0), integer_value(ids[i])), visit, context);
+}
+
 static void put_tasks(struct store *store, const struct task_write *writes, size_t count) {
     struct sqlite_store *self = self_of(store);
     struct task_write *rows = xmalloc(count * sizeof *rows);
@@ -174,7 +181,7 @@ static void delete_tasks(struct store *store, const int64_t *ids, size_t count) 
         if (task)
             recent_remove(&self->recent, task);
         else
-            sqlite_run(self, SQL_DELETE_TASK, VALUES({VALUE_INTEGER, .integer = ids[i]}), NULL, NULL);
+            sqlite_run(self, SQL_DELETE_TASK, VALUES(integer_value(ids[i])), NULL, NULL);
     }
 }
 
@@ -201,6 +208,7 @@ static const struct store_driver DRIVER = {
     .commit = commit,
     .rollback = rollback,
     .execute = execute,
+    .get_tasks = get_tasks,
     .put_tasks = put_tasks,
     .delete_tasks = delete_tasks,
     .has_room = has_room,

@@ -55,7 +55,7 @@ static bool create_schema(const struct sqlite_file *file, struct fault *fault) {
     struct buffer sql = {0};
     buffer_printf(&sql, "BEGIN; PRAGMA application_id = %d; PRAGMA user_version = %d;", APPLICATION_ID,
                   STORE_FORMAT);
-    statements_append_schema(&sql, (column_types){"INTEGER", "TEXT", "BLOB"});
+    statements_append_schema(&sql, (struct dialect){{"INTEGER", "TEXT", "BLOB"}, ""});
     buffer_append_text(&sql, "CREATE TABLE recent (page INTEGER PRIMARY KEY, bytes BLOB); COMMIT");
     bool created = run(file, sql.data, fault);
     buffer_free(&sql);

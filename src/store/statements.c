@@ -74,21 +74,22 @@ const char *const STATEMENTS[STATEMENT_COUNT] = {
 /* Every index is paid for by each task that enters it, so a plain task is in just one at a time. */
 static const char INDEXES[] =
     "CREATE INDEX task_queue ON task (state, pool, lane, rank, seq) WHERE " UNFINISHED ";"
-    "CREATE INDEX task_finished ON task (state, finished_at) WHERE " FINISHED ";"
-    "CREATE INDEX task_due ON task (due) WHERE due > 0;"
+    "CREATE INDEX task_finished ON task (state, finished_at%s) WHERE " FINISHED ";"
+    "CREATE INDEX task_due ON task (due%s) WHERE due > 0;"
     "CREATE INDEX task_key ON task (pool, key, key_slot, seq) WHERE key_slot > 0;"
     "CREATE UNIQUE INDEX task_idempotency ON task (idempotency_key, token) WHERE idempotency_key IS NOT "
     "NULL;";
 
 #define DEFINE_COLUMN(type, name) buffer_printf(sql, #name " %s, ", types[VALUE_##type]);
 
-void statements_append_schema(struct buffer *sql, column_types types) {
+void statements_append_schema(struct buffer *sql, struct dialect dialect) {
+    const char *const *types = dialect.types;
     const char *integer = types[VALUE_INTEGER];
     const char *text = types[VALUE_TEXT];
     buffer_append_text(sql, "CREATE TABLE task (");
     TASK_COLUMNS(DEFINE_COLUMN)
     buffer_append_text(sql, "PRIMARY KEY (id));");
-    buffer_append_text(sql, INDEXES);
+    buffer_printf(sql, INDEXES, dialect.then_by_id, dialect.then_by_id);
     buffer_printf(
         sql, "CREATE TABLE blob (task %s, kind %s, number %s, bytes %s, PRIMARY KEY (task, kind, number));",
         integer, integer, integer, types[VALUE_BLOB]);

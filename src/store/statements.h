@@ -39,6 +39,7 @@ enum statement {
     SQL_CHANGES,
     SQL_TRIM_CHANGES,
     SQL_DELETE_CHANGES,
+    SQL_NODES, /* a shared store has its own */
 
     SQL_COUNT_RECORDS,
     SQL_ALL_TASKS,
@@ -54,9 +55,11 @@ enum { FIRST_LIKE_PARAMETER = 2 };
 
 extern const char *const STATEMENTS[STATEMENT_COUNT];
 
-/* A database's names for the three kinds of column, indexed by enum value_type. */
-typedef const char *const column_types[3];
+struct dialect {
+    const char *types[3];   /* its names for the kinds of column, indexed by enum value_type */
+    const char *then_by_id; /* orders an index's ties; empty if the database does that by itself */
+};
 
-void statements_append_schema(struct buffer *sql, column_types types);
+void statements_append_schema(struct buffer *sql, struct dialect dialect);
 
 #endif

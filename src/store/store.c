@@ -6,10 +6,6 @@
 
 enum { STRETCH_LENGTH = 4096, CHANGES_KEPT = 1000 };
 
-static struct value integer(int64_t value) {
-    return (struct value){VALUE_INTEGER, .integer = value};
-}
-
 static struct value text(const char *value) {
     return (struct value){VALUE_TEXT, .bytes = value ? span_of(value) : (struct span){0}};
 }
@@ -18,8 +14,22 @@ static struct value column_text(const struct bytes *value) {
     return (struct value){VALUE_TEXT, .bytes = bytes_span(value)};
 }
 
+static bool is_url(const char *location) {
+    return strstr(location, "://") != NULL;
+}
+
+bool store_check_location(const char *location, struct fault *fault) {
+    if (!is_url(location))
+        return true;
+    if (strstr(location, "postgres://") == location || strstr(location, "postgresql://") == location)
+        return postgres_check_url(location, fault);
+    return fault_set(fault, NULL, "the store must be a file, memory, or a URL that starts with postgres://");
+}
+
 struct store *store_open(const char *location, enum store_access access, struct fault *fault) {
-    return sqlite_store_open(location, access, fault);
+    if (!store_check_location(location, fault))
+        return NULL;
+    return (is_url(location) ? postgres_store_open : sqlite_store_open)(location, access, fault);
 }
 
 void store_close(struct store *store) {
@@ -94,11 +104,11 @@ static void read_task(void *context, struct values columns) {
 void store_scan_tasks(struct store *store, const struct selector *selector, task_visitor *visit,
                       void *context) {
     const struct task_row *like = &selector->like;
-    struct value parameters[7] = {integer(selector->limit), integer(selector->offset)};
+    struct value parameters[7] = {integer_value(selector->limit), integer_value(selector->offset)};
     struct value *next = parameters + FIRST_LIKE_PARAMETER;
     switch (selector->selection) {
     case SELECT_ID:
-        *next++ = integer(like->id);
+        *next++ = integer_value(like->id);
         break;
     case SELECT_IDEMPOTENT:
         *next++ = column_text(like->token);
@@ -106,17 +116,17 @@ void store_scan_tasks(struct store *store, const struct selector *selector, task
         break;
     case SELECT_QUEUE:
     case SELECT_VICTIM:
-        *next++ = integer(like->state);
+        *next++ = integer_value(like->state);
         *next++ = column_text(like->pool);
-        *next++ = integer(like->lane);
+        *next++ = integer_value(like->lane);
         if (selector->selection == SELECT_QUEUE) {
-            *next++ = integer(like->rank);
-            *next++ = integer(like->seq);
+            *next++ = integer_value(like->rank);
+            *next++ = integer_value(like->seq);
         }
         break;
     case SELECT_DUE:
-        *next++ = integer(like->due);
-        *next++ = integer(like->id);
+        *next++ = integer_value(like->due);
+        *next++ = integer_value(like->id);
         break;
     case SELECT_KEY:
     case SELECT_NEXT_KEY:
@@ -124,9 +134,9 @@ void store_scan_tasks(struct store *store, const struct selector *selector, task
         *next++ = column_text(like->key);
         break;
     case SELECT_FINISHED:
-        *next++ = integer(like->state);
-        *next++ = integer(like->finished_at);
-        *next++ = integer(like->id);
+        *next++ = integer_value(like->state);
+        *next++ = integer_value(like->finished_at);
+        *next++ = integer_value(like->id);
         break;
     }
     store_execute(store, (enum statement)selector->selection,
@@ -134,7 +144,13 @@ void store_scan_tasks(struct store *store, const struct selector *selector, task
                   &(struct task_reader){visit, context});
 }
 
-static void read_integer(void *context, struct values columns) {
+void store_get_tasks(struct store *store, const int64_t *ids, size_t count, task_visitor *visit,
+                     void *context) {
+    if (count > 0 && !store_error(store))
+        store->driver->get_tasks(store, ids, count, read_task, &(struct task_reader){visit, context});
+}
+
+void store_read_integer(void *context, struct values columns) {
     *(int64_t *)context = columns.items[0].integer;
 }
 
@@ -152,8 +168,8 @@ bool store_search_tasks(struct store *store, struct task_search *search, int64_t
         statement = SQL_SEARCH_UNFINISHED;
     } else {
         store_execute(store, SQL_STRETCH_END + descending,
-                      VALUES(integer(above), integer(below), integer(STRETCH_LENGTH)), read_integer,
-                      &stretch_end);
+                      VALUES(integer_value(above), integer_value(below), integer_value(STRETCH_LENGTH)),
+                      store_read_integer, &stretch_end);
         if (stretch_end && descending)
             above = stretch_end - 1;
         else if (stretch_end)
@@ -162,10 +178,11 @@ bool store_search_tasks(struct store *store, struct task_search *search, int64_t
 
     struct task_reader reader = {visit, context};
     store_execute(store, statement + descending,
-                  VALUES(integer(above), integer(below), integer(filter->first_state),
-                         integer(filter->last_state), text(filter->pool), text(filter->handler),
+                  VALUES(integer_value(above), integer_value(below), integer_value(filter->first_state),
+                         integer_value(filter->last_state), text(filter->pool), text(filter->handler),
                          text(filter->key), text(filter->error_code), text(filter->token),
-                         integer(filter->finished_after), integer(filter->finished_before), integer(limit)),
+                         integer_value(filter->finished_after), integer_value(filter->finished_before),
+                         integer_value(limit)),
                   read_task, &reader);
     int64_t reached = reader.count == limit ? reader.last_id : stretch_end;
     if (reached)
@@ -185,7 +202,8 @@ void store_delete_tasks(struct store *store, const int64_t *ids, size_t count) {
 
 void store_put_blob(struct store *store, struct blob_key key, struct span bytes) {
     change(store, SQL_PUT_BLOB,
-           VALUES(integer(key.task), integer(key.kind), integer(key.number), {VALUE_BLOB, .bytes = bytes}));
+           VALUES(integer_value(key.task), integer_value(key.kind), integer_value(key.number),
+                  {VALUE_BLOB, .bytes = bytes}));
 }
 
 struct blob_reader {
@@ -201,20 +219,23 @@ static void read_blob(void *context, struct values columns) {
 void store_scan_blobs(struct store *store, struct blob_key key, int64_t limit, blob_visitor *visit,
                       void *context) {
     store_execute(store, SQL_BLOBS,
-                  VALUES(integer(key.task), integer(key.kind), integer(key.number), integer(limit)),
+                  VALUES(integer_value(key.task), integer_value(key.kind), integer_value(key.number),
+                         integer_value(limit)),
                   read_blob, &(struct blob_reader){visit, context});
 }
 
 void store_delete_blobs(struct store *store, int64_t task, enum blob_kind first, enum blob_kind last) {
-    change(store, SQL_DELETE_BLOBS, VALUES(integer(task), integer(first), integer(last)));
+    change(store, SQL_DELETE_BLOBS, VALUES(integer_value(task), integer_value(first), integer_value(last)));
 }
 
 void store_put_link(struct store *store, struct link link) {
-    change(store, SQL_PUT_LINK, VALUES(integer(link.parent), integer(link.child), integer(link.position)));
+    change(store, SQL_PUT_LINK,
+           VALUES(integer_value(link.parent), integer_value(link.child), integer_value(link.position)));
 }
 
 void store_delete_link(struct store *store, struct link link) {
-    change(store, SQL_DELETE_LINK, VALUES(integer(link.parent), integer(link.child), integer(link.position)));
+    change(store, SQL_DELETE_LINK,
+           VALUES(integer_value(link.parent), integer_value(link.child), integer_value(link.position)));
 }
 
 static void read_link(void *context, struct values columns) {
@@ -224,16 +245,17 @@ static void read_link(void *context, struct values columns) {
 
 size_t store_get_links(struct store *store, int64_t parent, struct link *links, size_t limit) {
     struct link *next = links;
-    store_execute(store, SQL_LINKS, VALUES(integer(parent), integer((int64_t)limit)), read_link, &next);
+    store_execute(store, SQL_LINKS, VALUES(integer_value(parent), integer_value((int64_t)limit)), read_link,
+                  &next);
     return (size_t)(next - links);
 }
 
 void store_put_record(struct store *store, enum record_kind kind, const char *name, struct span value) {
-    change(store, SQL_PUT_RECORD, VALUES(integer(kind), text(name), {VALUE_TEXT, .bytes = value}));
+    change(store, SQL_PUT_RECORD, VALUES(integer_value(kind), text(name), {VALUE_TEXT, .bytes = value}));
 }
 
 void store_delete_record(struct store *store, enum record_kind kind, const char *name) {
-    change(store, SQL_DELETE_RECORD, VALUES(integer(kind), text(name)));
+    change(store, SQL_DELETE_RECORD, VALUES(integer_value(kind), text(name)));
 }
 
 struct record_reader {
@@ -247,13 +269,13 @@ static void read_record(void *context, struct values columns) {
 }
 
 void store_scan_records(struct store *store, enum record_kind kind, record_visitor *visit, void *context) {
-    store_execute(store, SQL_RECORDS, VALUES(integer(kind)), read_record,
+    store_execute(store, SQL_RECORDS, VALUES(integer_value(kind)), read_record,
                   &(struct record_reader){visit, context});
 }
 
 void store_add_change(struct store *store, const char *pool, int64_t id, struct span entry) {
-    change(store, SQL_PUT_CHANGE, VALUES(text(pool), integer(id), {VALUE_TEXT, .bytes = entry}));
-    change(store, SQL_TRIM_CHANGES, VALUES(text(pool), integer(CHANGES_KEPT)));
+    change(store, SQL_PUT_CHANGE, VALUES(text(pool), integer_value(id), {VALUE_TEXT, .bytes = entry}));
+    change(store, SQL_TRIM_CHANGES, VALUES(text(pool), integer_value(CHANGES_KEPT)));
 }
 
 void store_scan_changes(struct store *store, const char *pool, blob_visitor *visit, void *context) {
@@ -262,4 +284,39 @@ void store_scan_changes(struct store *store, const char *pool, blob_visitor *vis
 
 void store_delete_changes(struct store *store, const char *pool) {
     change(store, SQL_DELETE_CHANGES, VALUES(text(pool)));
+}
+
+bool store_is_shared(const struct store *store) {
+    return store->driver->sharing != NULL;
+}
+
+bool store_catch_up(struct store *store, struct journal_follower *follower) {
+    return !store_error(store) && store->driver->sharing->catch_up(store, follower);
+}
+
+void store_join(struct store *store, int64_t node, int64_t lease_ms) {
+    store->driver->sharing->join(store, node, lease_ms);
+}
+
+void store_describe_node(struct store *store, struct span description) {
+    store->driver->sharing->describe_node(store, description);
+}
+
+int64_t store_safe_until_us(struct store *store) {
+    return store->driver->sharing->safe_until_us(store);
+}
+
+struct node_reader {
+    node_visitor *visit;
+    void *context;
+};
+
+static void read_node(void *context, struct values columns) {
+    const struct node_reader *reader = context;
+    reader->visit(reader->context, columns.items[0].integer, columns.items[1].integer,
+                  columns.items[2].bytes);
+}
+
+void store_scan_nodes(struct store *store, node_visitor *visit, void *context) {
+    store_execute(store, SQL_NODES, (struct values){0}, read_node, &(struct node_reader){visit, context});
 }

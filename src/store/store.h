@@ -16,9 +16,11 @@ enum store_access {
     STORE_READ,  /* it must exist, and a daemon may be serving it */
 };
 
-/* `location` is a file's path or "memory". Returns NULL on failure. */
+/* `location` is a file's path, "memory" or a postgres:// URL. Returns NULL on failure. */
 struct store *store_open(const char *location, enum store_access access, struct fault *fault);
 void store_close(struct store *store);
+/* What can be told of a location without opening it. The fault never shows a URL. */
+bool store_check_location(const char *location, struct fault *fault);
 
 bool store_is_durable(const struct store *store);
 /* Why it failed, or NULL. */
@@ -58,6 +60,10 @@ typedef void task_visitor(void *context, struct task_row *row);
 
 void store_scan_tasks(struct store *store, const struct selector *selector, task_visitor *visit,
                       void *context);
+
+/* Visits those of them that exist, in any order. */
+void store_get_tasks(struct store *store, const int64_t *ids, size_t count, task_visitor *visit,
+                     void *context);
 
 /* NULL and 0 match anything. */
 struct task_filter {
@@ -119,7 +125,7 @@ size_t store_get_links(struct store *store, int64_t parent, struct link *links, 
 
 /* Records: small named JSON texts */
 
-enum record_kind { RECORD_META, RECORD_POOL, RECORD_QUEUE, RECORD_SCHEDULE };
+enum record_kind { RECORD_META, RECORD_POOL, RECORD_QUEUE, RECORD_SCHEDULE, RECORD_NODE, RECORD_NEWS };
 
 /* Both texts are borrowed. It must not call the store. */
 typedef void record_visitor(void *context, const char *name, struct span value);
@@ -134,6 +140,35 @@ void store_add_change(struct store *store, const char *pool, int64_t id, struct 
 /* Newest first. */
 void store_scan_changes(struct store *store, const char *pool, blob_visitor *visit, void *context);
 void store_delete_changes(struct store *store, const char *pool);
+
+/* Sharing: several nodes on one store. A transaction keeps the other nodes' out. All but the first of
+ * these require a store that is shared. */
+
+bool store_is_shared(const struct store *store);
+
+struct journal_follower {
+    /* May be NULL. A deleted record's value has no data. It must not call the store. */
+    void (*visit)(void *context, enum record_kind kind, const char *name, struct span value);
+    void *context;
+    /* Set by the store: the database's wall clock, and the steady time at which this node heard of it. */
+    int64_t clock_us, heard_us;
+};
+
+/* Visits, in order, the records that other nodes have written since the last call. In a transaction, it
+ * comes first. False if some may have been missed, as they are at first and after a rollback. */
+bool store_catch_up(struct store *store, struct journal_follower *follower);
+
+/* Takes a lease, which is renewed in the background until store_close. */
+void store_join(struct store *store, int64_t node, int64_t lease_ms);
+/* What the next renewal says of this node. */
+void store_describe_node(struct store *store, struct span description);
+/* The steady time by which this node must stop its tasks, unless its lease is renewed. */
+int64_t store_safe_until_us(struct store *store);
+
+/* The description is borrowed. It must not call the store. */
+typedef void node_visitor(void *context, int64_t node, int64_t renewed_at, struct span description);
+/* Visits the nodes whose leases have not run out. */
+void store_scan_nodes(struct store *store, node_visitor *visit, void *context);
 
 /* Copies one consistent moment of `from` into `to`, which must be empty. */
 bool store_copy(struct store *from, struct store *to, int64_t *task_count, struct fault *fault);

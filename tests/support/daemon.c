@@ -1,6 +1,7 @@
 #include "support/daemon.h"
 
 #include "base/strings.h"
+#include "support/postgres.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -10,7 +11,7 @@ static int daemon_count;
 
 /* The one place that chooses the store for tests that do not name their own. */
 static const char *store_under_test(void) {
-    return "taskpoold.db";
+    return postgres_is_under_test() ? postgres_url(MAIN_DATABASE) : "taskpoold.db";
 }
 
 static const char *daemon_binary(void) {
@@ -143,6 +144,9 @@ void daemon_kill(void) {
     int status = daemon_await_status();
     if (status != 128 + SIGKILL && !current->launch.wrapper[0])
         test_fail("the daemon had already exited with %d", status);
+    /* Spares the test the wait for its lease. The tests of clusters name their store, and do wait. */
+    if (!current->launch.store && postgres_is_under_test())
+        sql("UPDATE lease SET expires = now()");
 }
 
 void daemon_reload(const char *config) {
@@ -169,6 +173,9 @@ static void forget(void *argument) {
 }
 
 static void create(struct launch launch) {
+    if (launch.store && postgres_is_under_test())
+        test_skip("it chooses its own store, so it has run already");
+    store_under_test(); /* so that a server outlasts the daemon */
     const char *suffix = ++daemon_count == 1 ? "" : format("-%d", daemon_count);
     current = keep(xcalloc(1, sizeof *current));
     current->launch = launch;

@@ -1,13 +1,13 @@
 /* What every store must do, seen through store.h alone. Each test runs on each kind of store. */
 #include "store/store.h"
-#include "support/test.h"
+#include "support/postgres.h"
 #include "unit/store_model.h"
 
-enum store_kind { ON_SQLITE, IN_MEMORY };
+enum store_kind { ON_SQLITE, IN_MEMORY, ON_POSTGRES };
 
 /* Where to make an empty store. A test that needs two gives them different names. */
 static const char *new_location(enum store_kind kind, const char *name) {
-    return kind == IN_MEMORY ? "memory" : format("%s.db", name);
+    return kind == IN_MEMORY ? "memory" : kind == ON_POSTGRES ? postgres_url(name) : format("%s.db", name);
 }
 
 #define STORE_TEST_ON(kind, name, suffix)                                                                    \
@@ -19,6 +19,7 @@ static const char *new_location(enum store_kind kind, const char *name) {
 #define STORE_TEST(name)                                                                                     \
     static void name(void);                                                                                  \
     STORE_TEST_ON(ON_SQLITE, name, _on_sqlite)                                                               \
+    STORE_TEST_ON(ON_POSTGRES, name, _on_postgres)                                                           \
     STORE_TEST_ON(IN_MEMORY, name, _in_memory)                                                               \
     static void name(void)
 
