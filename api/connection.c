@@ -69,6 +69,12 @@ void connection_cut(const struct connection *connection) {
     shutdown(connection->fd, SHUT_RDWR);
 }
 
+void connection_hasten_release(const struct connection *connection) {
+    /* Those with a timeout of their own are looked at in every pass. */
+    MHD_set_connection_option(connection->http, MHD_CONNECTION_OPTION_TIMEOUT, 1U);
+    connection->server->needs_pass = true;
+}
+
 static void destroy(struct connection *connection) {
     connection_enter(connection, CONNECTION_IDLE);
     set_patrolled(connection, false);

@@ -23,6 +23,8 @@ void connection_resume(struct connection *connection);
 void connection_linger_on_close(struct connection *connection);
 /* Makes every further read and write fail, so that libmicrohttpd closes it. */
 void connection_cut(const struct connection *connection);
+/* libmicrohttpd has closed it in the middle of a stream, and would keep its descriptor for over a minute. */
+void connection_hasten_release(const struct connection *connection);
 
 void connections_patrol(struct loop_timer *timer);
 void connections_close_lingering(struct server *server);

@@ -82,7 +82,7 @@ static bool check_room(struct request *request, size_t size) {
                ROOM / KIB);
 }
 
-bool headers_read(struct request *request, const char *method, const char *version, size_t *length) {
+bool headers_read(struct request *request, const char *method, size_t *length) {
     struct headers *headers = &request->headers;
     MHD_get_connection_values_n(request->connection->http, MHD_HEADER_KIND, read_header, headers);
     if (headers->bad_header)
@@ -102,7 +102,7 @@ bool headers_read(struct request *request, const char *method, const char *versi
         return refuse(request, "Content-Length and Transfer-Encoding disagree about the body; send just one");
     if (headers->transfer_encoding && strcasecmp(headers->transfer_encoding, "chunked") != 0)
         return refuse(request, "the only Transfer-Encoding is chunked; send the body without any other");
-    if (headers->transfer_encoding && strcmp(version, MHD_HTTP_VERSION_1_0) == 0)
+    if (headers->transfer_encoding && request->is_http_1_0)
         return refuse(request, "HTTP/1.0 has no Transfer-Encoding; send a Content-Length");
     if (headers->content_encoding && strcasecmp(headers->content_encoding, "identity") != 0)
         return refuse(request, "a Content-Encoding is not undone here; send the body uncompressed");

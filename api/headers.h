@@ -6,6 +6,6 @@
 #include "api/state.h"
 
 /* Fills request->headers, and `length` with the body's if it is declared. False if the request is refused. */
-bool headers_read(struct request *request, const char *method, const char *version, size_t *length);
+bool headers_read(struct request *request, const char *method, size_t *length);
 
 #endif

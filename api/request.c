@@ -77,12 +77,13 @@ static enum MHD_Result begin(struct connection *connection, const char *path, co
                              const char *version) {
     struct request *request = &connection->request;
     *request = (struct request){connection->server, connection, {receive}};
+    request->is_http_1_0 = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
     connection->has_request = true;
     connection->server->request_count++;
     connection_enter(connection, CONNECTION_BODY);
 
     size_t length = 0;
-    bool is_framed = headers_read(request, method, version, &length);
+    bool is_framed = headers_read(request, method, &length);
     request->declared_length = length;
     request->server->needs_pass |= request->headers.expect != NULL;
     if (is_framed && routes_find(request, method, path) && access_check(request) &&
@@ -138,12 +139,14 @@ enum MHD_Result request_handle(void *context, struct MHD_Connection *http, const
 
 void request_complete(void *context, struct MHD_Connection *http, void **request_context,
                       enum MHD_RequestTerminationCode code) {
-    (void)context, (void)http, (void)code;
+    (void)context, (void)http;
     struct connection *connection = *request_context;
     if (!connection)
         return;
     struct request *request = &connection->request;
     if (connection->has_request) {
+        if (request->stream && (code != MHD_REQUEST_TERMINATED_COMPLETED_OK || request->is_http_1_0))
+            connection_hasten_release(connection);
         stream_close(request);
         request_release_body(request);
         if (request->is_with_engine) {
