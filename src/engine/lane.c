@@ -299,7 +299,7 @@ void lane_prestart(struct engine *engine, struct lane *lane) {
     for (int64_t i = 0; i < idle + missing; i++) {
         struct handler **workers = workers_of(engine, lane->pool);
         if (workers)
-            run_create_warm_up(workers, lane, i < idle ? PLACE_IDLE_THREAD : PLACE_NEW_THREAD);
+            run_create_warm_up(workers, lane, i < idle ? PLACE_OWN_THREAD : PLACE_NEW_THREAD);
         else
             lane->extra_threads += i >= idle;
     }

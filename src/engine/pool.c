@@ -122,12 +122,20 @@ void pools_touch_all(struct engine *engine) {
         pool_touch(pool);
 }
 
+static bool may_create_threads(const struct pool *pool) {
+    for (int64_t i = 0; i < pool->lane_count; i++)
+        if (pool->engine->now_us < pool->lanes[i]->no_growth_until_us)
+            return false;
+    return true;
+}
+
 static void settle(struct engine *engine, struct pool *pool) {
     int64_t next_us = pool_lifecycle_advance(engine, pool);
-    bool prestarts = pool->wants_prestart && pool->settings.prestart && pool->record.phase == PHASE_OPEN &&
+    bool is_time = pool->wants_prestart && may_create_threads(pool);
+    bool prestarts = is_time && pool->settings.prestart && pool->record.phase == PHASE_OPEN &&
                      pool->settings.type != POOL_THREAD_PER_TASK && pool->record.origin != ORIGIN_ABSENT &&
                      engine->phase == ENGINE_SERVING;
-    pool->wants_prestart = false;
+    pool->wants_prestart &= !is_time;
     for (int64_t i = 0; i < pool->lane_count; i++) {
         struct lane *lane = pool->lanes[i];
         if (prestarts && i < pool_lanes_in_use(pool))
@@ -213,8 +221,10 @@ void pools_publish(struct engine *engine) {
         engine->touched = pool->next_touched;
         pool->is_touched = false;
         POOL_EACH_LANE(pool, lane) {
-            if (!lane_deliver(engine, lane))
+            if (!lane_deliver(engine, lane)) {
+                pool->wants_prestart = true;
                 alarm_set(engine, &pool->alarm, engine->now_us);
+            }
         }
         update_view(engine, pool);
         pool->wants_recycle = pool->record_changed = pool->counts_changed = pool->view_is_old = false;

@@ -22,13 +22,23 @@ static void report_progress(struct attempt *attempt, struct span json) {
 
 static const struct attempt_listener LISTENER = {report_output, report_progress};
 
+/* Tries every worker, and leaves the first that failed in the attempt. */
 static void warm_up(struct run *run, struct runner_thread *runner) {
+    struct attempt *attempt = &run->attempt;
+    struct handler *first_failed = NULL;
+    struct outcome first_failure = {.kind = OUTCOME_SUCCEEDED};
     for (struct handler **handler = run->warm_up; *handler; handler++) {
-        run->attempt.handler = *handler;
-        runner_warm_up(runner, &run->attempt);
-        if (run->attempt.outcome.kind != OUTCOME_SUCCEEDED)
-            return;
+        attempt->handler = *handler;
+        runner_warm_up(runner, attempt);
+        if (first_failed) {
+            free(attempt->outcome.error_message);
+        } else if (attempt->outcome.kind != OUTCOME_SUCCEEDED) {
+            first_failed = *handler;
+            first_failure = attempt->outcome;
+        }
     }
+    attempt->handler = first_failed;
+    attempt->outcome = first_failure;
 }
 
 static void run_job(struct job *job, void **kept) {
