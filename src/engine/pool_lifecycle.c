@@ -11,6 +11,10 @@
 
 enum { UNRUN_LISTED = 10000 };
 
+static struct pool_call *pool_call_of(struct call *call) {
+    return CONTAINER_OF(call, struct pool_call, call);
+}
+
 static void set_phase(struct engine *engine, struct pool *pool, enum pool_phase phase) {
     pool->record.phase = phase;
     pool->record_changed = true;
@@ -48,6 +52,20 @@ static void cancel_and_list(struct engine *engine, struct pool *pool, struct buf
     }
 }
 
+/* Every request that awaits this shutdown gets the list, whichever of them, or a timeout, led to it. */
+static void tell_of_unrun(struct engine *engine, const struct pool *pool, struct span unrun) {
+    struct call *const lists[] = {engine->decided, engine->answering, engine->held};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        for (struct call *call = lists[i]; call; call = call->next) {
+            if (call->operation != &OPERATION_SHUT_DOWN_POOL ||
+                strcmp(pool_call_of(call)->name, pool->name->data) != 0)
+                continue;
+            buffer_truncate(&pool_call_of(call)->unrun, 0);
+            buffer_append(&pool_call_of(call)->unrun, unrun.data, unrun.length);
+        }
+    }
+}
+
 static void cancel_runs(struct engine *engine, struct pool *pool) {
     POOL_EACH_LANE(pool, lane) {
         lane_clear_window(engine, lane);
@@ -63,10 +81,14 @@ static void cancel_runs(struct engine *engine, struct pool *pool) {
 }
 
 static void stop(struct engine *engine, struct pool *pool) {
-    if (pool->record.hooks_started == 0) {
-        set_phase(engine, pool, PHASE_STOPPING);
-        cancel_runs(engine, pool);
-    }
+    if (pool->record.hooks_started > 0)
+        return;
+    set_phase(engine, pool, PHASE_STOPPING);
+    cancel_runs(engine, pool);
+    struct buffer unrun = {0};
+    cancel_and_list(engine, pool, &unrun);
+    tell_of_unrun(engine, pool, buffer_span(&unrun));
+    buffer_free(&unrun);
 }
 
 static void start_hook(struct engine *engine, struct pool *pool, const char *name) {
@@ -78,6 +100,11 @@ static void start_hook(struct engine *engine, struct pool *pool, const char *nam
     const struct strings *allowed = &entry->handler->pools;
     bool runs_here = allowed->count == 0 || strings_contain(allowed, pool->name->data);
     struct pool *host = runs_here ? pool : pool_obtain(engine, allowed->items[0]);
+    if (host != pool && host->record.phase >= PHASE_STOPPING) {
+        log_warn("pool %s skips on_terminate handler %s, whose pool %s is %s", pool->name->data, name,
+                 host->name->data, pool_state_name(host));
+        return;
+    }
     char *input = xasprintf("{\"pool\":\"%s\"}", pool->name->data);
     struct descriptor descriptor = DESCRIPTOR_EMPTY;
     strncpy(descriptor.handler, name, NAME_MAX_LENGTH);
@@ -127,10 +154,6 @@ int64_t pool_lifecycle_advance(struct engine *engine, struct pool *pool) {
     return next_us;
 }
 
-static struct pool_call *pool_call_of(struct call *call) {
-    return CONTAINER_OF(call, struct pool_call, call);
-}
-
 /* A later call can only hasten a shutdown. */
 static void decide_shutdown(struct engine *engine, struct call *call) {
     struct pool_call *shutdown = pool_call_of(call);
@@ -140,8 +163,6 @@ static void decide_shutdown(struct engine *engine, struct call *call) {
     struct pool_record *record = &pool->record;
     if (shutdown->now) {
         stop(engine, pool);
-        if (pool_is_stopping(pool))
-            cancel_and_list(engine, pool, &shutdown->unrun);
         return;
     }
     if (record->phase == PHASE_OPEN) {
