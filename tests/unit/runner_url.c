@@ -1,84 +1,8 @@
 #include "runner/signature.h"
+#include "support/mirror.h"
 #include "unit/runner_fixture.h"
 
-#include <microhttpd.h>
-#include <netinet/in.h>
-#include <sys/socket.h>
 #include <unistd.h>
-
-static atomic_int requests, connections;
-
-static enum MHD_Result append_header(void *out, enum MHD_ValueKind kind, const char *name,
-                                     const char *value) {
-    (void)kind;
-    buffer_printf(out, "%s=%s;", name, value);
-    return MHD_YES;
-}
-
-/* The path starts with the status to answer. The body repeats the request. */
-static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path,
-                              const char *method, const char *version, const char *upload,
-                              size_t *upload_size, void **state) {
-    (void)context, (void)version;
-    struct buffer *mirror = *state;
-    if (!mirror) {
-        requests++;
-        *state = mirror = xcalloc(1, sizeof *mirror);
-        buffer_printf(mirror, "%s %s;", method, path);
-        MHD_get_connection_values(connection, MHD_HEADER_KIND, append_header, mirror);
-        return MHD_YES;
-    }
-    if (*upload_size > 0) {
-        buffer_append(mirror, upload, *upload_size);
-        *upload_size = 0;
-        return MHD_YES;
-    }
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(mirror->length, mirror->data, MHD_RESPMEM_MUST_FREE);
-    free(mirror);
-    const char *wait = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "wait");
-    if (wait)
-        MHD_add_response_header(response, "Retry-After", wait);
-    MHD_add_response_header(response, "Location", "/200");
-    enum MHD_Result queued = MHD_queue_response(connection, (unsigned)strtol(path + 1, NULL, 10), response);
-    MHD_destroy_response(response);
-    return queued;
-}
-
-static enum MHD_Result count_connection(void *context, const struct sockaddr *address, socklen_t length) {
-    (void)context, (void)address, (void)length;
-    connections++;
-    return MHD_YES;
-}
-
-static int listen_on_loopback(int *port) {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t length = sizeof address;
-    int listener = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
-    assert_int_equal(bind(listener, (struct sockaddr *)&address, length), 0);
-    assert_int_equal(listen(listener, 8), 0);
-    getsockname(listener, (struct sockaddr *)&address, &length);
-    *port = ntohs(address.sin_port);
-    return listener;
-}
-
-static void stop_server(void *server) {
-    MHD_stop_daemon(server);
-}
-
-/* With TLS it uses cert.pem and key.pem. Returns the port. */
-static int start_server(bool tls) {
-    requests = connections = 0;
-    int port = 0;
-    struct MHD_Daemon *server = MHD_start_daemon(
-        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | (tls ? MHD_USE_TLS : 0), 0, count_connection, NULL,
-        answer, NULL, MHD_OPTION_LISTEN_SOCKET, listen_on_loopback(&port),
-        tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, read_file("cert.pem"), MHD_OPTION_HTTPS_MEM_KEY,
-        read_file("key.pem"), MHD_OPTION_END);
-    assert_non_null(server);
-    defer(stop_server, server);
-    return port;
-}
 
 static struct handler *webhook(const char *url) {
     struct handler *handler = draft(HANDLER_URL, NULL);
@@ -87,7 +11,7 @@ static struct handler *webhook(const char *url) {
 }
 
 TEST(a_request_carries_the_input_over_one_connection) {
-    struct handler *handler = webhook(format("http://127.0.0.1:%d/200/{{input.t}}", start_server(false)));
+    struct handler *handler = webhook(format("http://127.0.0.1:%d/200/{{input.t}}", mirror_start(false)));
     add_pair(&handler->headers, "X-Topic", "{{input.t}}");
     handler->signing_secret = xstrdup("whsec_c2VjcmV0");
     struct runner_thread *thread = new_thread();
@@ -99,7 +23,7 @@ TEST(a_request_carries_the_input_over_one_connection) {
          *part; part++)
         assert_contains(run->result, *part);
     assert_int_equal(run->output[STREAM_STDOUT].length, 0);
-    assert_int_equal(connections, 1);
+    assert_int_equal(mirror_connections, 1);
     assert_contains(input_fault(handler, "{\"t\":\"..\"}"), "input.t: ");
     assert_contains(input_fault(handler, "{\"t\":\"a\\nb\"}"), "line break");
 }
@@ -126,18 +50,18 @@ TEST(the_status_decides_whether_to_retry_and_when) {
         {"[404,7]", OUTCOME_REFUSED, 0},       {"[302,7]", OUTCOME_REFUSED, 0},
     };
     struct handler *handler =
-        prepared(webhook(format("http://127.0.0.1:%d/{{input.0}}?wait={{input.1}}", start_server(false))));
+        prepared(webhook(format("http://127.0.0.1:%d/{{input.0}}?wait={{input.1}}", mirror_start(false))));
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         struct run *run =
             finish(new_thread(), new_run(handler, CASES[i].input), CASES[i].kind, "http_status");
         assert_int_equal(run->attempt.outcome.retry_after_ms, CASES[i].wait_ms);
         assert_contains(run->result, format("{\"status\":%.3s,", CASES[i].input + 1));
     }
-    assert_int_equal(requests, COUNT_OF(CASES));
+    assert_int_equal(mirror_requests, COUNT_OF(CASES));
 }
 
 TEST(a_reply_that_the_result_cannot_hold_goes_to_the_output) {
-    struct handler *handler = prepared(webhook(format("http://127.0.0.1:%d/200", start_server(false))));
+    struct handler *handler = prepared(webhook(format("http://127.0.0.1:%d/200", mirror_start(false))));
     struct run *run = new_run(handler, "\377");
     run->attempt.input.media_type = "image/png";
     finish(new_thread(), run, OUTCOME_SUCCEEDED, NULL);
@@ -171,13 +95,9 @@ static struct handler *secure_webhook(const char *host, int port, const char *ca
 }
 
 TEST(nothing_is_sent_to_a_server_that_is_not_trusted) {
-    for (const char *const *name = WORDS("other", "cert"); *name; name++)
-        assert_int_equal(shell("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout "
-                               "key.pem -out %s.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1",
-                               *name)
-                             .status,
-                         0);
-    int port = start_server(true);
+    mirror_make_certificate("other");
+    mirror_make_certificate("cert");
+    int port = mirror_start(true);
     struct runner_thread *thread = new_thread();
     struct handler *distrustful[] = {secure_webhook("127.0.0.1", port, NULL),
                                      secure_webhook("127.0.0.1", port, "other.pem"),
@@ -188,7 +108,7 @@ TEST(nothing_is_sent_to_a_server_that_is_not_trusted) {
         succeed(thread, secure_webhook("127.0.0.1", port, "cert.pem"), "0");
         finish(thread, new_run(distrustful[i], "0"), OUTCOME_FAILED, "network");
     }
-    assert_int_equal(requests, COUNT_OF(distrustful));
+    assert_int_equal(mirror_requests, COUNT_OF(distrustful));
 }
 
 TEST(unsafe_settings_are_refused_without_showing_them) {
