@@ -163,10 +163,6 @@ TEST(a_container_that_returns_with_the_same_pid_recovers_its_tasks) {
     await_state(id, "succeeded");
 }
 
-static void move_clock(int seconds) {
-    assert_int_equal(shell("ln -sfn -- %d clock-offset", seconds).status, 0);
-}
-
 TEST(a_clock_that_jumps_forward_expires_nothing) {
     serve("pools: {default: {core_size: 0, max_size: 3, queue_capacity: 0, keep_alive: 30m}}",
           .fault = "clock");

@@ -28,4 +28,10 @@ PRINTF_LIKE(2) struct reply *await_metrics(const char *pool, const char *pattern
 /* The ids, newest first and each followed by a space, on all pages of GET /v1/tasks?QUERY. */
 PRINTF_LIKE(1) const char *list_ids(const char *query, ...);
 
+/* With .fault = "clock": sets the daemon's wall clock this far from the real one. If the daemon is up, it has
+ * acted on whatever that makes due by the time this returns. */
+void move_clock(int64_t seconds);
+/* daemon_reload, and waits until the new file is in force. */
+void reload_with(const char *config);
+
 #endif

@@ -45,3 +45,17 @@ const char *list_ids(const char *query, ...) {
         cursor = format("&cursor=%s", text_at(page, "next_cursor"));
     }
 }
+
+void move_clock(int64_t seconds) {
+    assert_int_equal(shell("ln -sfn -- %ld clock-offset", seconds).status, 0);
+    /* The kernel would wake the engine for a real jump; here a request must. */
+    if (daemon_current()->pid)
+        expect(200, "GET /v1/tasks?limit=1");
+}
+
+void reload_with(const char *config) {
+    static const char MARK[] = "the configuration is reloaded";
+    size_t before = count_of(daemon_log(), MARK);
+    daemon_reload(config);
+    WAIT_UNTIL(count_of(daemon_log(), MARK) > before);
+}
