@@ -79,7 +79,8 @@ void lane_follow(struct lane *lane, struct heap_node floor_of_turn) {
     if (lane->counts[TASK_READY] == 0)
         lane_reset_floor(lane);
     lane->is_outranked |= lane->window && floor_of_turn.major < lane->boundary.major;
-    lane->was_seen_full = count_queued(lane->counts) >= lane->pool->settings.queue_capacity;
+    lane->was_seen_full = (lane->was_seen_full || heap_before(&floor_of_turn, &AFTER_ALL)) &&
+                          count_queued(lane->counts) >= lane->pool->settings.queue_capacity;
     lane->head_is_known = false;
 }
 

@@ -34,7 +34,7 @@ bool postgres_check_url(const char *url, struct fault *fault) {
     return is_valid ||
            fault_set(fault, NULL,
                      "the store's URL is malformed; write it as postgres://USER:PASSWORD@HOST:PORT/"
-                     "DATABASE, with any @ / ? or %% in the password percent-encoded");
+                     "DATABASE, with any @ / or %% in the password percent-encoded");
 }
 
 void link_close(struct postgres_link *link) {
