@@ -33,8 +33,10 @@ static int between(int low, int high) {
 }
 
 static const char *random_descriptor(void) {
-    const char *work = "\"handler\": \"noop\"";
-    if (between(0, 3) > 0)
+    static const char *const OTHERS[] = {"noop", "noop", "worker", "worker", "command"};
+    size_t kind = random_below(3 * COUNT_OF(OTHERS));
+    const char *work = format("\"handler\": \"%s\"", OTHERS[kind % COUNT_OF(OTHERS)]);
+    if (kind >= COUNT_OF(OTHERS))
         work =
             format("\"handler\": \"sleep\", \"input\": {\"ms\": %d}, \"timeout\": \"12ms\"", between(0, 15));
     const char *key = between(0, 3) == 0 ? format(", \"key\": \"k%d\"", between(0, 2)) : "";
@@ -56,7 +58,7 @@ static struct step begin_batch(void) {
 
 static struct reply *begin_resize(const struct stress *stress) {
     int max_size = between(1, THREADS_MOST);
-    if (has_type(stress, "single") || has_type(stress, "event_loop"))
+    if (between(0, 3) == 0 || has_type(stress, "single") || has_type(stress, "event_loop"))
         return request_begin("POST /v1/pools/p/recycle");
     if (has_type(stress, "fixed") || has_type(stress, "thread_per_task"))
         return request_begin("PATCH /v1/pools/p {'max_size': %d}", max_size);
@@ -119,6 +121,8 @@ static void note_task(struct stress *stress, const struct reply *task) {
     stress->task_count += index == stress->task_count;
     seen->id = id;
     assert_in_range(number_at(task, "attempts"), 0, 1);
+    if (strcmp(state, "failed") == 0)
+        assert_json(task, "{'error': {'code': 'timeout'}}");
     if (!is_final(state))
         return;
     seen->final_state = seen->final_state ?: state;
@@ -189,7 +193,12 @@ static void check_books(struct stress *stress, const char *events) {
 }
 
 static void stress_pool(const char *type, const char *sizes) {
-    serve(format("pools: {p: {type: %s, queue_capacity: 2, keep_alive: 2ms, %s}}", type, sizes));
+    write_file("worker.sh", "%s",
+               "echo '{\"ready\": true}' >&3\n"
+               "while read -r task; do echo \"${task%%,*}, \\\"result\\\": 1}\" >&3; done");
+    serve(format("pools: {p: {type: %s, queue_capacity: 2, keep_alive: 2ms, %s}}\n"
+                 "handlers: {worker: {worker: [sh, worker.sh], pool: p}, command: {command: [echo]}}",
+                 type, sizes));
     struct reply *events = request_begin("GET /v1/events?pool=p");
     WAIT_UNTIL(!reply_is_complete(events) && events->status == 200);
     struct stress *stress = keep(xcalloc(1, sizeof *stress));
@@ -226,7 +235,7 @@ TEST(a_cached_pool_keeps_its_books) {
 }
 
 TEST(an_event_loop_keeps_its_books) {
-    stress_pool("event_loop", format("core_size: %d", LOOPS));
+    stress_pool("event_loop", format("core_size: %d, prestart: true", LOOPS));
 }
 
 TEST(a_thread_per_task_pool_keeps_its_books) {
