@@ -67,7 +67,10 @@ paths:
       operationId: submitToHandler
       tags: [tasks]
       summary: Submit a task whose input is the body
-      description: A JSON, form or absent media type must hold valid JSON. Any other is kept as bytes.
+      description: >
+        A JSON, form or absent media type must hold valid JSON, or nothing for `null`. Any other is kept as bytes: stdin for a
+        command, the body for a URL, `input_base64` for a worker. In the query, `after` is a list with commas, and the fields
+        of `retry` stand alone, as in `max_attempts=3`.
       parameters:
         - $ref: "#/components/parameters/name"
         - $ref: "#/components/parameters/wait"
@@ -88,6 +91,13 @@ paths:
       operationId: submitBatch
       tags: [tasks]
       summary: Submit many tasks, all or none
+      description: >
+        429 if threads and queue together have no room for all, whatever the policy. `wait` limits only the wait, and cancels
+        nothing. `Idempotency-Key` gives each task that has no key the key `HEADER#INDEX`.
+      parameters:
+        - $ref: "#/components/parameters/wait"
+        - $ref: "#/components/parameters/prefer"
+        - $ref: "#/components/parameters/idempotencyKey"
       requestBody:
         required: true
         content:
@@ -136,10 +146,13 @@ paths:
       operationId: getTaskOutput
       tags: [tasks]
       summary: Get or follow a task's output
+      description: >
+        The latest attempt's output; a follower goes on with each further attempt. A worker's takes an `admin` token.
       parameters:
         - $ref: "#/components/parameters/id"
         - {name: stream, in: query, schema: {enum: [stdout, stderr], default: stdout}}
         - {name: follow, in: query, description: Stream until the task ends., schema: {type: boolean, default: false}}
+        - {name: offset, in: query, description: "Bytes to skip, to resume a stream.", schema: {type: integer, minimum: 0, default: 0}}
       responses: *bytes
 
   /v1/tasks/{id}/cancel:
@@ -305,7 +318,9 @@ paths:
       operationId: shutDownPool
       tags: [pools]
       summary: Shut a pool down
-      description: It refuses new tasks with 503 `pool_shutdown` and runs its queue. `wait` awaits termination.
+      description: >
+        It refuses new tasks with 503 `pool_shutdown` and runs its queue. `wait` awaits termination.
+        A later request can only hasten it.
       parameters: [{$ref: "#/components/parameters/name"}, {$ref: "#/components/parameters/wait"}]
       requestBody:
         content:
@@ -645,17 +660,23 @@ components:
         type:
           enum: [thread_pool, fixed, single, cached, event_loop, thread_per_task]
           default: thread_pool
-          description: Fixed at creation.
+          description: >
+            Fixed at creation. `fixed` has one size and `single` one thread. `cached` has core 0, a hand-off and `max_size`
+            1024. `event_loop` is `core_size` (at most 64) single threads, each with its own queue, and a `key` keeps to one.
+            `thread_per_task` reuses no thread. The queues of `fixed`, `single` and `event_loop` are unbounded by default.
         core_size: {type: integer, minimum: 0, maximum: 4096, default: 4, description: Threads kept.}
         max_size: {type: integer, minimum: 1, maximum: 4096, default: 4, description: "At creation, giving only one size sets both."}
         keep_alive: {$ref: "#/components/schemas/Duration", default: 60s, description: Idle time after which a spare thread exits.}
         core_timeout: {type: boolean, default: false, description: Core threads time out too.}
-        prestart: {type: boolean, default: false, description: Start the core threads now.}
+        prestart: {type: boolean, default: false, description: Start the core threads and their workers now.}
         queue_capacity: {oneOf: [*count, {const: unbounded}], default: 10000, description: 0 is a direct hand-off.}
         policy:
           enum: [abort, caller_runs, discard, discard_oldest, block]
           default: abort
-          description: What a full pool does with one more task.
+          description: >
+            What a full pool does with one more task: 429; run it outside the pool while the request is held; store it as
+            `discarded`; discard the oldest queued task of the lowest priority; or hold the request until there is room, for
+            at most `wait` or 30s.
         growth: {enum: [queue_first, eager], default: queue_first, description: "`eager` grows to `max_size` before it queues."}
         caller_limit: {type: integer, minimum: 1, description: The most that `caller_runs` runs at once; by default `max_size`.}
         paused: {type: boolean, default: false, description: "Accept and queue, but start nothing."}
@@ -666,7 +687,7 @@ components:
         on_key_failure: {enum: [continue, hold], default: continue}
         max_deferred: {oneOf: [*count, {const: unbounded}], default: 1000000, description: The most delayed and dependent tasks.}
         thread_prefix: {$ref: "#/components/schemas/Name", description: Threads are named PREFIX-N; by default the pool's name.}
-        nice: {type: integer, minimum: -20, maximum: 19, default: 0}
+        nice: {type: integer, minimum: -20, maximum: 19, default: 0, description: Added to the daemon's own; children inherit it.}
         daemon: {type: boolean, default: false, description: Process shutdown does not wait for its running tasks.}
         on_terminate: {type: array, items: {$ref: "#/components/schemas/Name"}, description: Handlers run after the last task.}
 
@@ -684,7 +705,7 @@ components:
         unrun:
           type: array
           items: {$ref: "#/components/schemas/TaskId"}
-          description: "In the reply to a shutdown: the first 10,000 tasks that `now` cancelled before they started."
+          description: "In the reply to a shutdown: the first 10,000 tasks that `now` or `timeout` cancelled before they started."
 
     Metrics:
       type: object
