@@ -258,15 +258,18 @@ static int64_t free_threads(const struct executor *executor) {
     return executor->size - executor->busy - executor->promised;
 }
 
-/* Requires a free thread. */
-static void reserve(struct executor *executor, struct job *job) {
+/* False if every thread is taken. */
+static bool reserve(struct executor *executor, struct job *job) {
     struct pool_thread *thread = executor->threads;
-    while (thread->job || thread->reserved)
+    while (thread && (thread->job || thread->reserved))
         thread = thread->next;
+    if (!thread)
+        return false;
     thread->reserved = job;
     executor->promised++;
     if (thread->is_idle)
         sem_post(&rouse(thread)->alarm);
+    return true;
 }
 
 /* Returns 0 or an errno. */
@@ -285,10 +288,8 @@ static int place(struct executor *executor, struct job *job) {
     }
     /* The idle thread that the owner counted on may have timed out since. */
     bool has_idle = free_threads(executor) > 0;
-    if (job->placement == PLACE_OWN_THREAD && has_idle) {
-        reserve(executor, job);
+    if (job->placement == PLACE_OWN_THREAD && has_idle && reserve(executor, job))
         return 0;
-    }
     if (executor->size >= executor->settings.max_size || (job->placement == PLACE_IDLE_THREAD && has_idle)) {
         DL_APPEND(executor->handed, job);
         executor->promised++;
