@@ -6,6 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
+#define BLANKS " \t\r\n"
+
 enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR, LARGEST_CLOCK_SHIFT = 3 * HOUR };
 enum { MINUTES, HOURS, DAYS, MONTHS, WEEKDAYS, FIELD_COUNT };
 
@@ -59,7 +61,7 @@ static int read_value(const char **text, const struct cron_field *field) {
 }
 
 /* Reads "*", "N" or "N-M", with an optional "/STEP". Returns 0 if it is invalid. */
-static uint64_t read_range(const char **text, const struct cron_field *field) {
+static uint64_t read_range(const char **text, const struct cron_field *field, bool *step_is_too_long) {
     bool is_weekday = field == &FIELDS[WEEKDAYS];
     int first = field->min;
     int last = is_weekday ? 6 : field->max;
@@ -70,7 +72,8 @@ static uint64_t read_range(const char **text, const struct cron_field *field) {
     int step = take(text, '/') ? read_number(text) : 1;
     if (is_weekday && last == 0 && first > 0)
         last = 7; /* fri-sun */
-    if (first < field->min || last > field->max || first > last || step < 1)
+    *step_is_too_long = step > field->max - field->min + 1;
+    if (first < field->min || last > field->max || first > last || step < 1 || *step_is_too_long)
         return 0;
     uint64_t bits = 0;
     for (int value = first; value <= last; value += step)
@@ -83,10 +86,17 @@ static bool read_field(const char *text, size_t length, int index, struct cron *
     const struct cron_field *field = &FIELDS[index];
     const char *at = text;
     uint64_t bits = 0;
+    bool step_is_too_long = false;
     do {
-        bits = read_range(&at, field);
+        bits = read_range(&at, field, &step_is_too_long);
         cron->allowed[index] |= bits;
     } while (bits && take(&at, ','));
+    if (step_is_too_long)
+        return fault_set(
+            fault, "cron",
+            "\"%.*s\" has a step too long for the %s field, where counting starts again each time; "
+            "for an interval, write every: 90m or the like instead of cron",
+            (int)MIN(length, 40), text, field->name);
     return (bits && at == text + length) ||
            fault_set(fault, "cron",
                      "\"%.*s\" is not a valid %s; use %d to %d, *, a range like %d-5 or a step like */2",
@@ -97,9 +107,9 @@ static bool read_fields(const char *expression, struct cron *cron, struct fault 
     const char *starts[FIELD_COUNT];
     size_t lengths[FIELD_COUNT];
     int count = 0;
-    for (const char *at = expression; *(at += strspn(at, " \t\r\n")); count++) {
+    for (const char *at = expression; *(at += strspn(at, BLANKS)); count++) {
         starts[MIN(count, WEEKDAYS)] = at;
-        at += lengths[MIN(count, WEEKDAYS)] = strcspn(at, " \t\r\n");
+        at += lengths[MIN(count, WEEKDAYS)] = strcspn(at, BLANKS);
     }
     if (count != FIELD_COUNT)
         return fault_set(
@@ -110,9 +120,8 @@ static bool read_fields(const char *expression, struct cron *cron, struct fault 
     for (int i = 0; i < FIELD_COUNT; i++)
         if (!read_field(starts[i], lengths[i], i, cron, fault))
             return false;
-    bool any_day = lengths[DAYS] == 1 && *starts[DAYS] == '*';
-    bool any_weekday = lengths[WEEKDAYS] == 1 && *starts[WEEKDAYS] == '*';
-    cron->either_day = !any_day && !any_weekday;
+    cron->either_day =
+        __builtin_popcountll(cron->allowed[DAYS]) < 31 && __builtin_popcountll(cron->allowed[WEEKDAYS]) < 7;
     return true;
 }
 
@@ -135,10 +144,18 @@ static bool load_zone(const char *timezone, struct cron *cron, struct fault *fau
                      "\"%.80s\" is not a known time zone; use a name like Europe/Berlin or UTC", timezone);
 }
 
+static const char *expand_shorthand(const char *expression) {
+    const char *word = expression + strspn(expression, BLANKS);
+    for (size_t i = 0; i < COUNT_OF(SHORTHANDS); i++) {
+        size_t length = strlen(SHORTHANDS[i][0]);
+        if (strncasecmp(word, SHORTHANDS[i][0], length) == 0 && !word[length + strspn(word + length, BLANKS)])
+            return SHORTHANDS[i][1];
+    }
+    return expression;
+}
+
 struct cron *cron_parse(const char *expression, const char *timezone, struct fault *fault) {
-    for (size_t i = 0; i < COUNT_OF(SHORTHANDS); i++)
-        if (strcasecmp(expression, SHORTHANDS[i][0]) == 0)
-            expression = SHORTHANDS[i][1];
+    expression = expand_shorthand(expression);
     struct cron *cron = xcalloc(1, sizeof *cron);
     if (read_fields(expression, cron, fault) &&
         (ever_fires(cron) ||

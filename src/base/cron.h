@@ -1,6 +1,6 @@
 /* cron.h - five-field cron expressions in a time zone. Immutable once parsed; any thread may call.
  *
- * As in Vixie cron, a day matches either day field when both are restricted. An expression with set
+ * A day matches either day field when each of them leaves some days out. An expression with set
  * hours fires once on both daylight-saving days: a skipped time fires when it would have come, and a
  * repeated one the first time. One that fires every hour follows the clock through both changes. */
 #ifndef BASE_CRON_H
