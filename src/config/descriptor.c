@@ -62,10 +62,6 @@ const struct field DESCRIPTOR_FIELDS[] = {
     {0},
 };
 
-static bool has(const struct descriptor *descriptor, enum descriptor_field field) {
-    return descriptor->presence.given & FIELD_BIT(field);
-}
-
 bool descriptor_decode(const cJSON *object, struct descriptor *descriptor, struct fault *fault) {
     return fields_decode(DESCRIPTOR_FIELDS, object, descriptor, &descriptor->presence, fault);
 }
@@ -108,7 +104,7 @@ bool descriptor_check_input(const struct handler *handler, struct input input, c
 }
 
 static bool resolve_pool(struct descriptor *descriptor, const struct handler *handler, struct fault *fault) {
-    if (!has(descriptor, DESCRIPTOR_POOL)) {
+    if (!descriptor_has(descriptor, DESCRIPTOR_POOL)) {
         strncpy(descriptor->pool, handler_default_pool(handler), NAME_MAX_LENGTH);
         return true;
     }
@@ -124,13 +120,13 @@ static bool resolve_pool(struct descriptor *descriptor, const struct handler *ha
 bool descriptor_resolve(struct descriptor *descriptor, const struct handler *handler, struct fault *fault) {
     if (!resolve_pool(descriptor, handler, fault))
         return false;
-    if (has(descriptor, DESCRIPTOR_DELAY) && has(descriptor, DESCRIPTOR_RUN_AT))
+    if (descriptor_has(descriptor, DESCRIPTOR_DELAY) && descriptor_has(descriptor, DESCRIPTOR_RUN_AT))
         return fault_set(fault, "run_at", "cannot go with delay; give one of them");
     if (handler->timeout_ms && descriptor->timeout_ms > handler->timeout_ms)
         return fault_set(fault, "timeout",
                          "may only shorten the timeout of handler \"%s\"; give %ldms or less", handler->name,
                          handler->timeout_ms);
-    if (handler->at_most_once && has(descriptor, DESCRIPTOR_RETRY))
+    if (handler->at_most_once && descriptor_has(descriptor, DESCRIPTOR_RETRY))
         return fault_set(fault, "retry", "cannot go with handler \"%s\", which is at_most_once; remove it",
                          handler->name);
     if (handler->key && descriptor->key)

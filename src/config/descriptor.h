@@ -59,6 +59,11 @@ static inline bool descriptor_inherits_input(const struct descriptor *descriptor
     return !descriptor->input && descriptor->after.count > 0;
 }
 
+/* Whether the submitter gave the field, rather than descriptor_resolve. */
+static inline bool descriptor_has(const struct descriptor *descriptor, enum descriptor_field field) {
+    return descriptor->presence.given & FIELD_BIT(field);
+}
+
 /* The options as a JSON object, or NULL if there are none. The caller releases it. */
 struct bytes *descriptor_options(const struct descriptor *descriptor);
 

@@ -32,7 +32,7 @@ static bool check_task(const struct config *config, struct descriptor *task, str
     static const enum descriptor_field ONCE_ONLY[] = {DESCRIPTOR_IDEMPOTENCY_KEY, DESCRIPTOR_RUN_AT,
                                                       DESCRIPTOR_AFTER};
     for (size_t i = 0; i < COUNT_OF(ONCE_ONLY); i++)
-        if (task->presence.given & FIELD_BIT(ONCE_ONLY[i]))
+        if (descriptor_has(task, ONCE_ONLY[i]))
             return fault_set(fault, DESCRIPTOR_FIELDS[ONCE_ONLY[i]].name,
                              "cannot be the same for every run of a schedule; remove it");
     const struct handler *handler = config_need_handler(config, task->handler, NULL, "handler", fault);

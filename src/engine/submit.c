@@ -77,17 +77,20 @@ static struct span json_or_null(const struct bytes *json) {
 
 static bool describes(struct engine *engine, const struct descriptor *descriptor, struct task *task) {
     const struct task_row *row = &task->row;
+    /* What the handler filled in is left out, since the file may have changed in between. */
+    bool pool_was_named = row->flags & TASK_NAMED_POOL || descriptor_has(descriptor, DESCRIPTOR_POOL);
+    bool key_was_named = row->flags & TASK_NAMED_KEY || descriptor_has(descriptor, DESCRIPTOR_KEY);
+    bool inherits_input = row->flags & TASK_INHERITS_INPUT;
     struct bytes *options = descriptor_options(descriptor);
-    bool same = same_text(row->handler, descriptor->handler) && same_text(row->pool, descriptor->pool) &&
+    bool same = same_text(row->handler, descriptor->handler) &&
+                (!pool_was_named || same_text(row->pool, descriptor->pool)) &&
+                (!key_was_named || same_text(row->key, descriptor->key)) &&
                 same_text(row->media_type, descriptor->media_type) && row->rank == -descriptor->priority &&
-                span_equals(bytes_span(row->options), bytes_span(options));
+                span_equals(bytes_span(row->options), bytes_span(options)) &&
+                inherits_input == descriptor_inherits_input(descriptor);
     bytes_release(options);
-    /* An inherited input, and the key made of it, were filled in after the submission. */
-    if (row->flags & TASK_INHERITS_INPUT || descriptor_inherits_input(descriptor))
-        return same && row->flags & TASK_INHERITS_INPUT && descriptor_inherits_input(descriptor) &&
-               (!descriptor->key || same_text(row->key, descriptor->key));
-    return same && same_text(row->key, descriptor->key) &&
-           span_equals(json_or_null(ledger_input(engine, task)), json_or_null(descriptor->input));
+    return same && (inherits_input ||
+                    span_equals(json_or_null(ledger_input(engine, task)), json_or_null(descriptor->input)));
 }
 
 static struct task *find_earlier(const struct applicant *applicant) {
@@ -264,6 +267,33 @@ static bool would_fit(struct engine *engine, struct lane *lane, const char *key_
     return lane_admit(lane, may_start) != ADMIT_FULL;
 }
 
+/* False if it is still blocked. */
+static bool admit_held(struct engine *engine, struct submit_call *submit) {
+    int64_t blocked_deadline_us = submit->call.deadline_us;
+    if (!submit_admit(engine, submit) && !submit->call.reply.status)
+        return false;
+    policy_unblock(submit);
+    if (!submit->call.wait_ms && submit->call.deadline_us == blocked_deadline_us)
+        submit->call.deadline_us = 0;
+    call_note_decided(engine, &submit->call);
+    return true;
+}
+
+/* Those that share its idempotency key need no room now that the task exists. */
+static void admit_held_repeats(struct engine *engine, const struct pool *pool,
+                               const struct submit_call *first) {
+    const char *key = first->descriptors[0].idempotency_key;
+    for (int64_t i = 0; key && !first->call.reply.status && i < pool->lane_count; i++) {
+        struct submit_call *held = NULL;
+        struct submit_call *following = NULL;
+        DL_FOREACH_SAFE2(pool->lanes[i]->blocked, held, following, next_blocked) {
+            if (strcmp(held->descriptors[0].idempotency_key ?: "", key) == 0 &&
+                strcmp(held->call.caller.name, first->call.caller.name) == 0)
+                admit_held(engine, held);
+        }
+    }
+}
+
 void submit_admit_blocked(struct engine *engine, struct lane *lane) {
     for (struct submit_call *submit; (submit = lane->blocked);) {
         const struct pool *pool = lane->pool;
@@ -271,13 +301,9 @@ void submit_admit_blocked(struct engine *engine, struct lane *lane) {
                             pool->record.origin != ORIGIN_ABSENT;
         if (still_blocks && !would_fit(engine, lane, submit->descriptors[0].key))
             return;
-        int64_t blocked_deadline_us = submit->call.deadline_us;
-        if (!submit_admit(engine, submit) && !submit->call.reply.status)
+        if (!admit_held(engine, submit))
             return;
-        policy_unblock(submit);
-        if (!submit->call.wait_ms && submit->call.deadline_us == blocked_deadline_us)
-            submit->call.deadline_us = 0;
-        call_note_decided(engine, &submit->call);
+        admit_held_repeats(engine, pool, submit);
     }
 }
 

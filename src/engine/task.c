@@ -35,6 +35,10 @@ struct task *task_create(struct engine *engine, const struct descriptor *descrip
         row->flags |= TASK_AWAITS_PARENTS;
     if (descriptor_inherits_input(descriptor))
         row->flags |= TASK_INHERITS_INPUT;
+    if (descriptor_has(descriptor, DESCRIPTOR_POOL))
+        row->flags |= TASK_NAMED_POOL;
+    if (descriptor_has(descriptor, DESCRIPTOR_KEY))
+        row->flags |= TASK_NAMED_KEY;
     ledger_set_input(engine, task, descriptor->input);
     return task;
 }

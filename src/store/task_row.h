@@ -39,6 +39,8 @@ enum task_flag {
     TASK_HOOK = 1 << 9,           /* made by on_terminate */
     TASK_AT_MOST_ONCE = 1 << 10,  /* as its handler was when it started */
     TASK_WORKER_OUTPUT = 1 << 11, /* the output may hold lines of other tasks */
+    TASK_NAMED_POOL = 1 << 12,    /* its descriptor gave the pool, rather than its handler */
+    TASK_NAMED_KEY = 1 << 13,     /* and likewise the key */
 };
 
 enum key_slot { KEY_NONE, KEY_HOLDER, KEY_IN_LINE };
