@@ -142,6 +142,7 @@ static struct ledger_cursor backlog_cursor(const struct lane *lane, int64_t firs
 
 void lane_hand(struct engine *engine, struct task *task, enum admission how) {
     rate_limit_count(task->lane->pool, 1);
+    task->lane->pool->first_fed_lane = task->lane->index + 1;
     run_create(engine, task, task->lane, how == ADMIT_NEW_THREAD ? PLACE_NEW_THREAD : PLACE_IDLE_THREAD);
 }
 

@@ -136,9 +136,9 @@ static void settle(struct engine *engine, struct pool *pool) {
                      pool->settings.type != POOL_THREAD_PER_TASK && pool->record.origin != ORIGIN_ABSENT &&
                      engine->phase == ENGINE_SERVING;
     pool->wants_prestart &= !is_time;
-    for (int64_t i = 0; i < pool->lane_count; i++) {
-        struct lane *lane = pool->lanes[i];
-        if (prestarts && i < pool_lanes_in_use(pool))
+    for (int64_t i = 0, first = pool->first_fed_lane; i < pool->lane_count; i++) {
+        struct lane *lane = pool->lanes[(first + i) % pool->lane_count];
+        if (prestarts && lane->index < pool_lanes_in_use(pool))
             lane_prestart(engine, lane);
         int64_t lane_next_us = lane_feed(engine, lane);
         next_us = MIN(next_us, lane_next_us);

@@ -6,6 +6,9 @@
 #include "engine/pool.h"
 #include "engine/task.h"
 
+/* A clock that goes back less than this is waited for, so that no time fires twice. */
+enum { CLOCK_WAS_WRONG_MS = 3 * HOUR_MS };
+
 #define MEMBER(name, type, member) FIELD(name, type, struct schedule, member)
 
 static const struct field RECORD_FIELDS[] = {
@@ -98,6 +101,17 @@ static void plan_next_run(struct engine *engine, struct schedule *schedule,
     mark_changed(engine, schedule);
 }
 
+/* Keeps the planned time true to a wall clock that may have been set. */
+static void follow_clock(struct engine *engine, struct schedule *schedule,
+                         const struct config_schedule *entry) {
+    if (!entry->cron) {
+        schedule->now.next_run = engine_wall_ms(engine, schedule->next_run_us);
+        mark_changed(engine, schedule);
+    } else if (schedule->now.next_run > cron_next(entry->cron, engine->now_ms + CLOCK_WAS_WRONG_MS)) {
+        plan_next_run(engine, schedule, entry);
+    }
+}
+
 static void follow(struct engine *engine, const struct config_schedule *entry) {
     struct schedule *schedule = obtain(engine, entry->name);
     char *timing = schedule_timing(entry);
@@ -107,6 +121,7 @@ static void follow(struct engine *engine, const struct config_schedule *entry) {
         schedule->next_run_us = engine->now_us;
         plan_next_run(engine, schedule, entry);
     }
+    follow_clock(engine, schedule, entry);
     free(schedule->timing);
     schedule->timing = timing;
     mark_changed(engine, schedule);
@@ -171,6 +186,8 @@ static bool is_in_force(const struct schedule *schedule, const struct config_sch
 }
 
 void schedules_step(struct engine *engine) {
+    bool clock_has_jumped = engine->clock_has_jumped;
+    engine->clock_has_jumped = false;
     engine->next_cron_ms = engine->next_every_us = NEVER;
     if (engine->phase != ENGINE_SERVING)
         return;
@@ -178,6 +195,8 @@ void schedules_step(struct engine *engine) {
         struct schedule *schedule = obtain(engine, entry->name);
         if (!is_in_force(schedule, entry))
             continue;
+        if (clock_has_jumped)
+            follow_clock(engine, schedule, entry);
         if (entry->cron ? schedule->now.next_run <= engine->now_ms : schedule->next_run_us <= engine->now_us)
             fire(engine, schedule, entry);
         if (entry->cron)

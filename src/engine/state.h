@@ -159,6 +159,7 @@ struct pool {
 
     int64_t next_start_us; /* the rate limit's bucket is full at this time */
     bool is_throttled;
+    int64_t first_fed_lane; /* so that the lanes take turns at the rate limit */
     int64_t last_activity_us, stop_at_us;
     struct alarm alarm;
     struct sweep sweep;
@@ -283,7 +284,7 @@ struct engine {
     struct heap alarms;
     int64_t next_due_ms, next_expiry_ms, next_cron_ms, next_every_us;
     int64_t finished_in_turn, passed_in_turn;
-    bool has_chores, has_sweeps, schedules_changed;
+    bool has_chores, has_sweeps, schedules_changed, clock_has_jumped;
 
     bool needs_recovery, config_changed;
     bool runs_need_review; /* another node, or a failed turn, may have changed their tasks */
