@@ -141,13 +141,13 @@ static bool check_value(struct checker *checker, int depth) {
            check_number(checker);
 }
 
-bool json_check(struct span *text, struct fault *fault) {
+static bool check_text(struct span *text, int depth, struct fault *fault) {
     struct checker checker = {.at = text->data, .end = text->data + text->length};
     if (take_word(&checker, "\xff\xfe") || take_word(&checker, "\xfe\xff"))
         return fault_set(fault, NULL, "the JSON is in UTF-16; encode it as UTF-8");
     take_word(&checker, "\xef\xbb\xbf");
     const char *start = skip_space(checker.at, checker.end);
-    if (check_value(&checker, 0)) {
+    if (check_value(&checker, depth)) {
         const char *stop = checker.at;
         checker.at = skip_space(stop, checker.end);
         if (checker.at == checker.end) {
@@ -163,6 +163,14 @@ bool json_check(struct span *text, struct fault *fault) {
         column = *at == '\n' ? 1 : column + 1;
     }
     return fault_set(fault, NULL, "invalid JSON at line %zu, column %zu: %s", line, column, checker.problem);
+}
+
+bool json_check(struct span *text, struct fault *fault) {
+    return check_text(text, 0, fault);
+}
+
+bool json_check_envelope(struct span *text, struct fault *fault) {
+    return check_text(text, -JSON_MAX_DEPTH, fault);
 }
 
 /* Starts at the opening quote, and returns what follows the closing one. */

@@ -14,6 +14,8 @@ enum { JSON_MAX_DEPTH = 200 };
 /* Accepts exactly RFC 8259 in UTF-8, to JSON_MAX_DEPTH. Narrows `text` to the value, without a
  * byte-order mark or surrounding white space. The fault gives the place and the likely cause. */
 bool json_check(struct span *text, struct fault *fault);
+/* The same to twice the depth, for a reply that wraps values which are at the limit themselves. */
+bool json_check_envelope(struct span *text, struct fault *fault);
 
 struct json_cursor {
     const char *at, *end;
