@@ -136,7 +136,9 @@ extern const struct operation OPERATION_LIST_NODES, OPERATION_LISTEN;
 extern const struct operation OPERATION_RELOAD;
 struct reload_call {
     struct call call;
-    struct config *config;
+    struct config *config; /* comes back as the one in force, which a later reload may have brought */
+
+    bool was_taken; /* the engine's own */
 };
 
 #endif

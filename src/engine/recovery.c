@@ -129,10 +129,15 @@ static void take_config(struct engine *engine, struct call *call) {
 }
 
 static void answer_reload(struct engine *engine, struct call *call) {
-    if (engine->config == CONTAINER_OF(call, struct reload_call, call)->config)
-        call->reply.status = 200;
-    else
+    struct reload_call *reload = CONTAINER_OF(call, struct reload_call, call);
+    if (!reload->was_taken) {
+        reload->was_taken = true;
         take_config(engine, call);
+        return;
+    }
+    config_release(reload->config);
+    reload->config = config_retain(engine->config);
+    call->reply.status = 200;
 }
 
 static void release_reload(struct call *call) {
