@@ -48,9 +48,10 @@ void sweep_keys(struct pool *pool) {
 
 static void review(struct engine *engine, struct task *task) {
     struct pool *pool = task->lane->pool;
-    if (task->row.state == TASK_OVERDUE || task->row.state == TASK_PARKED) {
-        if (task->row.state == TASK_OVERDUE || !task_is_hindered(engine, task->row.handler->data, pool))
-            task_resume(engine, task);
+    if (task->row.state == TASK_OVERDUE) {
+        task_resume(engine, task);
+    } else if (task->row.state == TASK_PARKED) {
+        task_review_parked(engine, task);
     } else if (pool_is_stopping(pool)) {
         pool_cancel_task(engine, task);
     } else if (!task_park_if_hindered(engine, task) && task->row.state == TASK_READY &&

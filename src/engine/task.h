@@ -46,6 +46,8 @@ void task_schedule(struct engine *engine, struct task *task, int64_t due_ms);
 void task_release(struct engine *engine, struct task *task);
 /* The same for one that was OVERDUE or PARKED, which keeps the place that it had. */
 void task_resume(struct engine *engine, struct task *task);
+/* Resumes a PARKED task, or brings its reason up to date. */
+void task_review_parked(struct engine *engine, struct task *task);
 /* Puts a task whose key lets it run in its place in the queue. */
 void task_queue(struct engine *engine, struct task *task);
 bool task_is_in_proper_lane(const struct task *task);

@@ -38,31 +38,38 @@ bool task_is_hindered(const struct engine *engine, const char *handler, const st
     return find_hindrance(engine, handler, pool) != UNHINDERED;
 }
 
+static const char *code_of(const struct engine *engine, enum hindrance hindrance, const char *handler) {
+    static const char *const CODES[] = {[HANDLER_MISSING] = "handler_missing",
+                                        [POOL_MISSING] = "pool_missing",
+                                        [POOL_NOT_ALLOWED] = "pool_not_allowed"};
+    return hindrance == HANDLER_OUT ? outage_find_active(engine, handler)->code : CODES[hindrance];
+}
+
 bool task_park_if_hindered(struct engine *engine, struct task *task) {
     const char *handler = task->row.handler->data;
     const char *pool = task->row.pool->data;
-    switch (find_hindrance(engine, handler, task->lane->pool)) {
+    enum hindrance hindrance = find_hindrance(engine, handler, task->lane->pool);
+    const char *code = code_of(engine, hindrance, handler);
+    switch (hindrance) {
     case UNHINDERED:
         return false;
     case HANDLER_MISSING:
-        task_set_error(engine, task, "handler_missing",
+        task_set_error(engine, task, code,
                        "handler \"%s\" is not in the configuration file; put it back, or cancel the task",
                        handler);
         break;
     case POOL_MISSING:
-        task_set_error(engine, task, "pool_missing",
-                       "pool \"%s\" no longer exists; put it back, or cancel the task", pool);
+        task_set_error(engine, task, code, "pool \"%s\" no longer exists; put it back, or cancel the task",
+                       pool);
         break;
     case POOL_NOT_ALLOWED:
-        task_set_error(engine, task, "pool_not_allowed",
+        task_set_error(engine, task, code,
                        "handler \"%s\" may no longer run in pool \"%s\"; allow it again, or cancel the task",
                        handler, pool);
         break;
-    case HANDLER_OUT: {
-        const struct outage *outage = outage_find_active(engine, handler);
-        task_set_error(engine, task, outage->code, "%s", outage->reason);
+    case HANDLER_OUT:
+        task_set_error(engine, task, code, "%s", outage_find_active(engine, handler)->reason);
         break;
-    }
     }
     task_transition(engine, task, TASK_PARKED);
 
@@ -103,9 +110,21 @@ static bool pool_takes(const struct task *task) {
            (task->row.key_slot != KEY_NONE || task->row.flags & TASK_CALLBACK);
 }
 
+/* An input that the engine made could not give a key if the handler was missing at the time. */
+static bool lacks_key(const struct engine *engine, const struct task *task) {
+    if (task->row.key || !(task->row.flags & (TASK_CALLBACK | TASK_HOOK | TASK_INHERITS_INPUT)))
+        return false;
+    const struct handler *handler = task_handler(engine, task);
+    return handler && handler->key;
+}
+
 void task_resume(struct engine *engine, struct task *task) {
     struct task_row *row = &task->row;
+    if (lacks_key(engine, task) && !task_accept_input(engine, task))
+        return;
     if (!pool_takes(task)) {
+        if (task->lane->pool->record.origin == ORIGIN_ABSENT && task_park_if_hindered(engine, task))
+            return;
         if (row->state == TASK_SCHEDULED || row->state == TASK_OVERDUE) {
             task_transition(engine, task, TASK_OVERDUE);
             return;
@@ -124,6 +143,29 @@ void task_resume(struct engine *engine, struct task *task) {
         move_to_proper_lane(engine, task);
         task_transition(engine, task, TASK_BLOCKED);
     }
+}
+
+/* Nobody chose a callback's pool: it was the handler's, or a guess while the handler was missing. */
+static void follow_handler(struct engine *engine, struct task *callback) {
+    struct pool *pool = pool_obtain(engine, handler_default_pool(task_handler(engine, callback)));
+    task_transition(engine, callback, TASK_NOWHERE);
+    callback->lane = pool_choose_lane(pool, NULL);
+    callback->row.lane = callback->lane->index;
+    bytes_replace(&callback->row.pool, bytes_retain(pool->name));
+    task_transition(engine, callback, TASK_PARKED);
+}
+
+void task_review_parked(struct engine *engine, struct task *task) {
+    const struct task_row *row = &task->row;
+    const char *handler = row->handler->data;
+    if (row->flags & TASK_CALLBACK && row->key_slot == KEY_NONE &&
+        find_hindrance(engine, handler, task->lane->pool) == POOL_NOT_ALLOWED)
+        follow_handler(engine, task);
+    enum hindrance hindrance = find_hindrance(engine, handler, task->lane->pool);
+    if (hindrance == UNHINDERED)
+        task_resume(engine, task);
+    else if (!span_equals(bytes_span(row->error_code), span_of(code_of(engine, hindrance, handler))))
+        task_park_if_hindered(engine, task);
 }
 
 void task_release(struct engine *engine, struct task *task) {
