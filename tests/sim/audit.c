@@ -82,7 +82,8 @@ static void judge_new(struct known *task, const struct task_row *row) {
 
     if (is_named(row->schedule, "tick")) {
         const struct known *last = audit_find(last_tick);
-        CHECK(!last || task_state_is_final(last->row.state) || clients_may_retry(&last->row),
+        CHECK(!last || task_state_is_final((last->written.id ? &last->written : &last->row)->state) ||
+                  clients_may_retry(&last->row),
               "a schedule made %s while %s was unfinished", ID(row->id), ID(last_tick));
         last_tick = row->id;
     }
@@ -185,7 +186,6 @@ static void judge_deletion(struct known *task, int64_t finished_count) {
     trace("deleted %s", ID(row->id));
     CHECK(task_state_is_final(row->state), "%s is lost while %s", ID(row->id), task_state_name(row->state));
     int64_t kept_ms = row->state == TASK_FAILED ? retention.failed_ms : retention.ms;
-    /* Tasks that are retried later in the turn leave fewer finished than there were. */
     CHECK(row->finished_at + kept_ms <= latest_wall_ms || finished_count >= retention.max,
           "%s is deleted too soon", ID(row->id));
     task->is_stored = false;
@@ -235,8 +235,10 @@ void audit_store(void) {
     while (store_search_tasks(world.store, &search, 1000, visit_row, &finished_count)) {
     }
     for (struct known *task = all_tasks; task; task = task->hh.next)
-        if (task->written.id && task->seen_at != commits && task_state_is_final(task->written.state))
-            judge_row(&task->written), task->seen_at = 0;
+        if (task->written.id && task->seen_at != commits && task_state_is_final(task->written.state)) {
+            judge_row(&task->written);
+            task->seen_at = 0;
+        }
     audit_forget_writes();
 
     int64_t count = 0;

@@ -24,11 +24,13 @@ PRINTF_LIKE(1) void trace(const char *format, ...);
 
 /* world.c */
 
-#define SITES(SITE)                                                                                          \
-    SITE(begin)                                                                                              \
-    SITE(scan_tasks) SITE(search_tasks) SITE(put_tasks) SITE(delete_tasks) SITE(put_blob) SITE(scan_blobs)   \
-        SITE(delete_blobs) SITE(put_link) SITE(get_links) SITE(delete_link) SITE(put_record)                 \
-            SITE(scan_records) SITE(add_change) SITE(commit) SITE(after_commit) SITE(executor) SITE(reply)
+/* clang-format off */
+#define SITES(SITE) \
+    SITE(begin) SITE(scan_tasks) SITE(get_tasks) SITE(put_tasks) SITE(delete_tasks) SITE(put_blob) \
+    SITE(search_tasks) SITE(scan_blobs) SITE(delete_blobs) SITE(put_link) SITE(get_links) SITE(delete_link) \
+    SITE(put_record) SITE(scan_records) SITE(add_change) SITE(commit) SITE(after_commit) \
+    SITE(executor) SITE(reply)
+/* clang-format on */
 #define DECLARE_SITE(name) SITE_##name,
 enum site { SITES(DECLARE_SITE) SITE_COUNT };
 

@@ -57,15 +57,22 @@ void __wrap_log_write(const char *level, const char *format, ...) {
 #define NAME_SITE(name) #name,
 static const char *const SITE_NAMES[] = {SITES(NAME_SITE)};
 
+/* Steps that few turns take get more than their share of faults, and so does the commit. */
+static int odds_at(enum site site) {
+    bool is_rare = site >= SITE_search_tasks && site <= SITE_delete_link;
+    bool ends_turn = site == SITE_commit || site == SITE_after_commit || site == SITE_reply;
+    int odds = is_rare ? MIN(world.fault_odds, 20) : ends_turn ? world.fault_odds / 4 : world.fault_odds;
+    /* A start is one long turn, which would otherwise seldom get through. */
+    return world.engine ? odds : odds * 4;
+}
+
 void world_interfere(enum site site) {
     if (!world.is_in_engine)
         return;
     world.steady_us += below(20);
     if (one_in(12))
         executors_step();
-    /* A turn has many reads and one commit, and the commit is where the most can go wrong. */
-    bool strikes =
-        one_in(site >= SITE_add_change && site != SITE_executor ? world.fault_odds / 4 : world.fault_odds);
+    bool strikes = one_in(odds_at(site));
     if (strikes && world.may_crash && one_in(3)) {
         trace("crash at %s", SITE_NAMES[site]);
         world.tally->crashes[site]++;
@@ -91,6 +98,8 @@ void world_interfere(enum site site) {
 WRAP_STORE(void, begin, (struct store *s), s)
 WRAP_STORE(void, scan_tasks, (struct store *s, const struct selector *a, task_visitor *b, void *c), s, a, b, c)
 WRAP_STORE(bool, search_tasks, (struct store *s, struct task_search *a, int64_t b, task_visitor *c, void *d),
+           s, a, b, c, d)
+WRAP_STORE(void, get_tasks, (struct store *s, const int64_t *a, size_t b, task_visitor *c, void *d),
            s, a, b, c, d)
 WRAP_STORE(void, delete_tasks, (struct store *s, const int64_t *a, size_t b), s, a, b)
 WRAP_STORE(void, put_blob, (struct store *s, struct blob_key a, struct span b), s, a, b)

@@ -501,8 +501,28 @@ static size_t check_every_task(void) {
     return check_search((struct task_search){{.last_state = TASK_DISCARDED}, .below = INT64_MAX}, 1000);
 }
 
+/* They may come in any order, so each is compared with the model's row of its own id. */
+static void compare_by_id(void *context, struct task_row *row) {
+    struct expectation *expected = context;
+    matches[expected->seen] = &model.rows[row->id];
+    compare_row(context, row);
+}
+
+static void check_several(int64_t first_id) {
+    int64_t ids[20];
+    size_t count = 0;
+    struct expectation expected = {matches};
+    for (int64_t id = first_id; id <= model.next_id && count < COUNT_OF(ids); id += 1 + below(20)) {
+        ids[count++] = id;
+        expected.count += model.rows[id].id != 0;
+    }
+    store_get_tasks(store, ids, count, compare_by_id, &expected);
+    assert_met(&expected, "tasks from", (int)first_id);
+}
+
 static void read_at_random(void) {
     int64_t id = any_id();
+    check_several(any_id());
     assert_stored(id, model.rows[id].id ? &model.rows[id] : NULL);
     if (below(4) == 0) {
         struct task_search search = any_search();
