@@ -137,6 +137,11 @@ static void judge_rate(const struct task_row *row) {
           "%s starts above the rate limit of %s", ID(row->id), pool->name);
 }
 
+/* A task that is due has its place, even while its pool will not take it. */
+static bool is_in_line(const struct task_row *row) {
+    return row->key_slot != KEY_NONE || row->state == TASK_OVERDUE || row->state == TASK_PARKED;
+}
+
 static void judge_row(const struct task_row *row) {
     struct known *task = obtain(row->id);
     const struct task_row *old = &task->row;
@@ -158,11 +163,9 @@ static void judge_row(const struct task_row *row) {
         task->starts = task->not_before_ms = 0;
     if (row->run > old->run && row->state == TASK_HANDED)
         judge_rate(row);
-    if (row->key_slot != KEY_NONE &&
-        (old->key_slot == KEY_NONE || (row->seq != old->seq && row->key_slot == KEY_IN_LINE))) {
-        task->line_commit = commits;
+    /* One that is backing off, or that failed and holds its key up, keeps its place. */
+    if (is_in_line(row) && (!is_in_line(old) || (row->seq != old->seq && row->key_slot != KEY_HOLDER)))
         task->line_seq = row->seq;
-    }
     task->is_admitted &= row->state >= TASK_BLOCKED && row->state <= TASK_CLAIMED && row->seq == row->id;
     task_row_assign(&task->row, row);
     task->seen_at = commits;
@@ -283,10 +286,8 @@ static void check_neighbours(const struct known *task) {
     int64_t ahead = 0;
     for (const struct known *other = stored_tasks; other; other = other->next) {
         running += other->is_running && same_bytes(other->row.pool, task->row.pool);
-        bool is_earlier = other->line_commit != task->line_commit ? other->line_commit < task->line_commit
-                                                                  : other->line_seq < task->line_seq;
-        bool has_place = other->row.key_slot != KEY_NONE || other->is_running;
-        ahead += same_key(&other->row, &task->row) && has_place && is_earlier;
+        ahead +=
+            same_key(&other->row, &task->row) && is_in_line(&other->row) && other->line_seq < task->line_seq;
     }
     CHECK(running < pool->max_size * (1 + pool->may_run_on_caller), "pool %s runs %ld tasks", pool->name,
           running + 1);

@@ -393,7 +393,9 @@ static void check_reply(const struct request *request) {
         check_told(body);
     } else if (operation == &OPERATION_CANCEL_TASK) {
         const struct task_row *row = &check_told(body)->row;
-        CHECK(task_state_is_final(row->state) || row->flags & TASK_CANCELLING || clients_may_retry(row),
+        /* While a cancel waits, the task may be retried and that be answered. */
+        CHECK(call->wait_ms || task_state_is_final(row->state) || row->flags & TASK_CANCELLING ||
+                  clients_may_retry(row),
               "the cancel of %s is acknowledged, but is not stored", ID(row->id));
     }
 }

@@ -126,9 +126,9 @@ struct known {
     struct task_row written; /* in the open transaction; its id is 0 if it was not */
     int64_t seen_at;         /* the commit */
 
-    int64_t serial;                /* of the descriptor that it was made from, or 0 */
-    bool is_admitted;              /* through the policy, and in the queue ever since */
-    int64_t line_commit, line_seq; /* its place among the tasks of its key */
+    int64_t serial;   /* of the descriptor that it was made from, or 0 */
+    bool is_admitted; /* through the policy, and in the queue ever since */
+    int64_t line_seq; /* its place among the tasks of its key */
     bool is_running, has_succeeded;
     int64_t starts;         /* since it was last retried by hand */
     int64_t succeeded_life; /* while that daemon lives, the result must not be lost */
