@@ -1,6 +1,7 @@
 #include "engine/keys.h"
 
 #include "engine/ledger.h"
+#include "engine/sweep.h"
 #include "engine/task.h"
 
 struct key_state {
@@ -35,7 +36,18 @@ static bool has_free_slot(const struct pool *pool, struct key_state state) {
            !state.failed_holder;
 }
 
+/* Tasks that came due while their pool was shut join their lines as a sweep finds them, which is by
+ * priority. So until it has found them all no slot is given, and then every key is reviewed. */
+static bool defers_to_sweep(struct pool *pool) {
+    if (!(pool->sweep.states & SWEEP_HELD_BACK))
+        return false;
+    sweep_keys(pool);
+    return true;
+}
+
 bool key_is_free(struct engine *engine, struct pool *pool, struct bytes *key) {
+    if (defers_to_sweep(pool))
+        return false;
     struct key_state state = read_key(engine, pool, key);
     return has_free_slot(pool, state) && !state.first_in_line;
 }
@@ -51,7 +63,7 @@ bool key_is_full(struct engine *engine, struct pool *pool, struct bytes *key) {
 }
 
 void key_advance(struct engine *engine, struct pool *pool, struct bytes *key) {
-    if (pool->counts[TASK_BLOCKED] + pool->counts[TASK_PARKED] == 0)
+    if (pool->counts[TASK_BLOCKED] + pool->counts[TASK_PARKED] == 0 || defers_to_sweep(pool))
         return;
     struct key_state state = read_key(engine, pool, key);
     struct task *next = state.first_in_line;

@@ -37,7 +37,7 @@ void sweep_all_pools(struct engine *engine, unsigned states) {
 
 void sweep_all_keys(struct engine *engine) {
     for (struct pool *pool = engine->pools; pool; pool = pool->hh.next)
-        if (pool->counts[TASK_BLOCKED] > 0)
+        if (pool->counts[TASK_BLOCKED] + pool->counts[TASK_PARKED] > 0)
             sweep_keys(pool);
 }
 
