@@ -49,6 +49,11 @@ bool key_is_free(struct engine *engine, struct pool *pool, struct bytes *key) {
     if (defers_to_sweep(pool))
         return false;
     struct key_state state = read_key(engine, pool, key);
+    /* A crash may have cut short the sweep that followed a change of on_key_failure. */
+    if (state.failed_holder && pool->settings.on_key_failure == KEY_FAILURE_CONTINUE) {
+        key_review(engine, pool, key);
+        state = read_key(engine, pool, key);
+    }
     return has_free_slot(pool, state) && !state.first_in_line;
 }
 

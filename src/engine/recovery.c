@@ -78,6 +78,7 @@ void recovery_follow_file(struct engine *engine) {
         pool_config_follow_file(engine);
         schedules_follow_file(engine);
     }
+    sweep_unused_lanes(engine);
     sweep_all_pools(engine, SWEEP_HELD_BACK | (handlers_have_changed(engine) ? SWEEP_QUEUED : 0));
     engine->next_expiry_ms = engine->next_cron_ms = 0;
 }

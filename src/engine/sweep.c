@@ -35,6 +35,13 @@ void sweep_all_pools(struct engine *engine, unsigned states) {
     }
 }
 
+void sweep_unused_lanes(struct engine *engine) {
+    for (struct pool *pool = engine->pools; pool; pool = pool->hh.next)
+        for (int64_t i = pool_lanes_in_use(pool); i < pool->lane_count; i++)
+            if (pool->lanes[i]->counts[TASK_READY] > 0)
+                sweep_pool(pool, SWEEP_QUEUED);
+}
+
 void sweep_all_keys(struct engine *engine) {
     for (struct pool *pool = engine->pools; pool; pool = pool->hh.next)
         if (pool->counts[TASK_BLOCKED] + pool->counts[TASK_PARKED] > 0)

@@ -13,6 +13,8 @@ enum {
 void sweep_pool(struct pool *pool, unsigned states);
 /* After a change in which handlers can run. */
 void sweep_all_pools(struct engine *engine, unsigned states);
+/* Tasks are left in them if a crash cut short the sweep that followed a cut in the number of loops. */
+void sweep_unused_lanes(struct engine *engine);
 void sweep_all_keys(struct engine *engine);
 void sweep_keys(struct pool *pool);
 
