@@ -14,8 +14,11 @@
 
 #include <semaphore.h>
 
-/* How many tasks one turn spends on each kind of bulk work, so that submissions are never held up long. */
-enum { SLICE = 1024 };
+/* How many tasks one turn spends on each kind of bulk work, so that submissions are never held up long.
+ * The simulation also builds the engine with a tiny one, so that its few tasks take many slices. */
+#ifndef SLICE
+#define SLICE 1024
+#endif
 
 /* The state of a task that is not yet counted, or no longer. */
 enum { TASK_NOWHERE = -1 };

@@ -254,7 +254,7 @@ void clients_act(void) {
                    {cancel_one, 6},
                    {retry_one, 8},
                    {get_one, 3},
-                   {act_in_bulk, 3},
+                   {act_in_bulk, 5},
                    {patch_pool, 5},
                    {put_or_delete_pool, 2},
                    {shut_pool_down, 2},

@@ -59,9 +59,12 @@ static const char *const SITE_NAMES[] = {SITES(NAME_SITE)};
 
 /* Steps that few turns take get more than their share of faults, and so does the commit. */
 static int odds_at(enum site site) {
-    bool is_rare = site >= SITE_search_tasks && site <= SITE_delete_link;
+    bool is_rare = (site >= SITE_search_tasks && site <= SITE_delete_link) || site == SITE_get_tasks ||
+                   site == SITE_add_change;
     bool ends_turn = site == SITE_commit || site == SITE_after_commit || site == SITE_reply;
-    int odds = is_rare ? MIN(world.fault_odds, 20) : ends_turn ? world.fault_odds / 4 : world.fault_odds;
+    int odds = is_rare     ? MIN(world.fault_odds, site == SITE_search_tasks ? 8 : 20)
+               : ends_turn ? world.fault_odds / 4
+                           : world.fault_odds;
     /* A start is one long turn, which would otherwise seldom get through. */
     return world.engine ? odds : odds * 4;
 }
