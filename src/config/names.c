@@ -26,6 +26,8 @@ static int next_letter(const char **text) {
 }
 
 bool names_match(const char *a, const char *b) {
+    while (*a && *a == *b)
+        a++, b++;
     for (;;) {
         int letter = next_letter(&a);
         if (letter != next_letter(&b))

@@ -1,5 +1,6 @@
 #include "engine/calls.h"
 
+#include "engine/inbox.h"
 #include "engine/ledger.h"
 
 struct call *call_create(size_t size, const struct operation *operation) {
@@ -119,12 +120,16 @@ void calls_answer(struct engine *engine) {
 void calls_deliver(struct engine *engine) {
     struct call *call = NULL;
     struct call *following = NULL;
+    int64_t writers = 0;
     DL_FOREACH_SAFE(engine->finished, call, following) {
         if (call->is_internal) {
             DL_DELETE(engine->finished, call);
             call_free(call);
+        } else {
+            writers += call->operation->decide != NULL;
         }
     }
+    inbox_expect(engine, writers);
     if (engine->finished)
         engine->hooks.replied(engine->hooks.context, engine->finished);
     engine->finished = NULL;

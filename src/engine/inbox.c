@@ -4,10 +4,13 @@
 #include "engine/pool.h"
 #include "engine/run.h"
 
+enum { GATHER_MAX_US = 5000 };
+
 static void unlock_and_wake(struct inbox *inbox, bool urgent) {
     inbox->is_urgent |= urgent;
     inbox->has_news = true;
-    bool wakes = inbox->sleep == ENGINE_ASLEEP || (urgent && inbox->sleep == ENGINE_NAPPING);
+    bool wakes = inbox->sleep == ENGINE_ASLEEP || (urgent && inbox->sleep == ENGINE_NAPPING) ||
+                 (inbox->sleep == ENGINE_GATHERING && inbox->calls_expected <= 0);
     if (wakes)
         inbox->sleep = ENGINE_AWAKE;
     pthread_mutex_unlock(&inbox->mutex);
@@ -17,7 +20,11 @@ static void unlock_and_wake(struct inbox *inbox, bool urgent) {
 
 void engine_send(struct engine *engine, struct call *calls) {
     struct inbox *inbox = &engine->inbox;
+    int count = 0;
+    const struct call *each = NULL;
+    DL_COUNT(calls, each, count);
     pthread_mutex_lock(&inbox->mutex);
+    inbox->calls_expected -= count;
     bool is_closed = inbox->is_closed;
     if (!is_closed)
         DL_CONCAT(inbox->calls, calls);
@@ -68,9 +75,28 @@ void inbox_report(struct run *run, enum stream stream, struct span output, struc
     unlock_and_wake(inbox, false);
 }
 
+void inbox_expect(struct engine *engine, int64_t calls) {
+    pthread_mutex_lock(&engine->inbox.mutex);
+    engine->inbox.calls_expected = calls;
+    pthread_mutex_unlock(&engine->inbox.mutex);
+}
+
+/* Clients that have just had a reply tend to send again at once. Without this wait they split into groups
+ * that each sit out the other's sync. It never lasts longer than a commit does. */
+static void await_expected_calls(struct engine *engine, int64_t deadline_us) {
+    struct inbox *inbox = &engine->inbox;
+    int64_t until_us = MIN(deadline_us, engine->last_write_us + MIN(engine->commit_us, GATHER_MAX_US));
+    struct timespec until = clock_timespec(until_us);
+    while (inbox->calls_expected > 0 && clock_steady_us() < until_us) {
+        inbox->sleep = ENGINE_GATHERING;
+        pthread_cond_clockwait(&inbox->filled, &inbox->mutex, CLOCK_MONOTONIC, &until);
+    }
+}
+
 void inbox_wait(struct engine *engine, int64_t nap_until_us, int64_t deadline_us) {
     struct inbox *inbox = &engine->inbox;
     pthread_mutex_lock(&inbox->mutex);
+    await_expected_calls(engine, deadline_us);
     while (!inbox->is_urgent) {
         int64_t now = clock_steady_us();
         bool is_napping = now < nap_until_us;

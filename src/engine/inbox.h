@@ -13,6 +13,8 @@ void inbox_report(struct run *run, enum stream stream, struct span output, struc
 
 /* On the engine's thread. */
 void inbox_wait(struct engine *engine, int64_t nap_until_us, int64_t deadline_us);
+/* Lets the next inbox_wait linger for this many calls, from clients that have just been answered. */
+void inbox_expect(struct engine *engine, int64_t calls);
 /* Moves the calls into the engine's lists, and what the pool threads did into its news. */
 void inbox_gather(struct engine *engine);
 /* Before the lane is freed. */

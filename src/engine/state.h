@@ -205,9 +205,10 @@ struct schedule {
 struct inbox {
     pthread_mutex_t mutex;
     pthread_cond_t filled;
-    enum { ENGINE_AWAKE, ENGINE_NAPPING, ENGINE_ASLEEP } sleep;
+    enum { ENGINE_AWAKE, ENGINE_GATHERING, ENGINE_NAPPING, ENGINE_ASLEEP } sleep;
     bool is_urgent, has_news;
     struct call *calls;
+    int64_t calls_expected; /* from the clients that the last commit answered */
     struct lane *lanes_with_news;
     struct run *reporting;
     bool was_nudged, is_closed;
@@ -295,6 +296,7 @@ struct engine {
     char failure[256]; /* why it is broken */
     _Atomic int64_t failure_logged_us;
     int64_t retry_at_us, retry_backoff_ms;
+    int64_t commit_us; /* a moving average */
     int64_t last_write_us, next_size_check_us;
 
     enum engine_phase phase;

@@ -140,6 +140,7 @@ static void write_turn(struct engine *engine) {
     int64_t before_us = clock_steady_us();
     bool committed = store_commit(engine->store);
     engine->last_write_us = clock_steady_us();
+    engine->commit_us = moving_average(engine->commit_us, engine->last_write_us - before_us);
     engine->cluster.turn_us = moving_average(engine->cluster.turn_us, engine->last_write_us - began_us);
     if (committed)
         publish(engine);

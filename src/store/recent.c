@@ -9,8 +9,19 @@ _Static_assert(TASK_COLUMN_COUNT <= 32, "each column needs a bit of the mask");
 
 static const struct task_row BLANK;
 
-bool recent_suits(const struct task_row *row) {
-    return row->state >= TASK_CLAIMED && !row->key && !row->idempotency_key && !row->due;
+struct recent_task *recent_find_idempotent(const struct recent *recent, struct span idempotency_key) {
+    struct recent_task *task = NULL;
+    HASH_FIND(by_idempotency_key, recent->idempotent, idempotency_key.data, (unsigned)idempotency_key.length,
+              task);
+    return task;
+}
+
+bool recent_suits(const struct recent *recent, const struct task_row *row) {
+    /* Two tokens may use the same idempotency key, but only one of their tasks can be here. */
+    const struct recent_task *namesake =
+        row->idempotency_key ? recent_find_idempotent(recent, bytes_span(row->idempotency_key)) : NULL;
+    return row->state >= TASK_CLAIMED && row->key_slot == KEY_NONE && !row->due &&
+           (!namesake || namesake->row.id == row->id);
 }
 
 struct recent_task *recent_find(const struct recent *recent, int64_t id) {
@@ -66,8 +77,22 @@ static void free_task(struct recent_task *task) {
     free(task);
 }
 
-static void drop(struct recent *recent, struct recent_task *task) {
+/* These two go around any change of a task's row. */
+static void unindex(struct recent *recent, struct recent_task *task) {
     recent->finished_count -= task_state_is_final(task->row.state);
+    if (task->row.idempotency_key)
+        HASH_DELETE(by_idempotency_key, recent->idempotent, task);
+}
+
+static void reindex(struct recent *recent, struct recent_task *task) {
+    const struct bytes *key = task->row.idempotency_key;
+    recent->finished_count += task_state_is_final(task->row.state);
+    if (key)
+        HASH_ADD_KEYPTR(by_idempotency_key, recent->idempotent, key->data, (unsigned)key->length, task);
+}
+
+static void drop(struct recent *recent, struct recent_task *task) {
+    unindex(recent, task);
     HASH_DEL(recent->tasks, task);
     free_task(task);
 }
@@ -75,9 +100,9 @@ static void drop(struct recent *recent, struct recent_task *task) {
 void recent_put(struct recent *recent, struct recent_task *task, const struct task_row *row) {
     task = task ?: add(recent, row->id);
     log_change(&recent->log, &task->row, row);
-    recent->finished_count += task_state_is_final(row->state);
-    recent->finished_count -= task_state_is_final(task->row.state);
+    unindex(recent, task);
     task_row_assign(&task->row, row);
+    reindex(recent, task);
 }
 
 void recent_remove(struct recent *recent, struct recent_task *task) {
@@ -153,10 +178,10 @@ bool recent_replay(struct recent *recent, struct span log) {
         take_INTEGER(&log, &id);
         uint32_t mask = take_u32(&log) & ~1U;
         struct recent_task *task = recent_find(recent, id) ?: add(recent, id);
-        recent->finished_count -= task_state_is_final(task->row.state);
+        unindex(recent, task);
         int column = 0;
         TASK_COLUMNS(TAKE_IF_MARKED)
-        recent->finished_count += task_state_is_final(task->row.state);
+        reindex(recent, task);
         if (!mask)
             drop(recent, task);
     }
@@ -164,6 +189,7 @@ bool recent_replay(struct recent *recent, struct span log) {
 }
 
 void recent_clear(struct recent *recent) {
+    HASH_CLEAR(by_idempotency_key, recent->idempotent);
     TABLE_FREE(recent->tasks, free_task);
     buffer_free(&recent->log);
     recent->finished_count = 0;

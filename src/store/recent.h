@@ -19,20 +19,23 @@
 struct recent_task {
     struct task_row row;
     bool was_spared; /* by a fold */
-    UT_hash_handle hh;
+    UT_hash_handle hh, by_idempotency_key;
 };
 
 /* Starts as {0}. */
 struct recent {
-    struct recent_task *tasks; /* oldest first */
+    struct recent_task *tasks;      /* oldest first */
+    struct recent_task *idempotent; /* those that have such a key, by it */
     size_t finished_count;
     struct buffer log; /* the entries that have yet to be stored */
 };
 
 /* Whether a task may be here. Those that may not are the ones that queries look for in every turn. */
-bool recent_suits(const struct task_row *row);
+bool recent_suits(const struct recent *recent, const struct task_row *row);
 
 struct recent_task *recent_find(const struct recent *recent, int64_t id);
+/* Of any token. */
+struct recent_task *recent_find_idempotent(const struct recent *recent, struct span idempotency_key);
 /* `task` is what recent_find gave for the row. */
 void recent_put(struct recent *recent, struct recent_task *task, const struct task_row *row);
 void recent_remove(struct recent *recent, struct recent_task *task);

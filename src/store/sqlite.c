@@ -129,13 +129,24 @@ static void fold_and_read(struct store *store, enum statement statement, struct 
         store_rollback(store);
 }
 
+/* For the selections that name one task. */
+static const struct recent_task *select_recent(const struct recent *recent, enum statement statement,
+                                               struct values parameters) {
+    if (statement == SQL_TASK_BY_ID)
+        return recent_find(recent, parameters.items[FIRST_LIKE_PARAMETER].integer);
+    if (statement != SQL_TASK_BY_IDEMPOTENCY_KEY)
+        return NULL;
+    const struct value *token = &parameters.items[FIRST_LIKE_PARAMETER];
+    const struct recent_task *task = recent_find_idempotent(recent, token[1].bytes);
+    return task && span_equals(bytes_span(task->row.token), token->bytes) ? task : NULL;
+}
+
 static void execute(struct store *store, enum statement statement, struct values parameters,
                     row_visitor *visit, void *context) {
     struct sqlite_store *self = self_of(store);
     load_recent(self);
-    const struct recent_task *task = NULL;
-    if (statement == SQL_TASK_BY_ID &&
-        (task = recent_find(&self->recent, parameters.items[FIRST_LIKE_PARAMETER].integer)))
+    const struct recent_task *task = select_recent(&self->recent, statement, parameters);
+    if (task)
         visit_recent(task, visit, context);
     else if (self->recent.tasks && needs_fold(statement, parameters))
         fold_and_read(store, statement, parameters, visit, context);
@@ -159,7 +170,7 @@ static void put_tasks(struct store *store, const struct task_write *writes, size
     for (const struct task_write *write = writes; write < writes + count; write++) {
         struct recent_task *task = write->is_new ? NULL : recent_find(&self->recent, write->row->id);
         bool has_no_row = write->is_new || task;
-        if (has_no_row && recent_suits(write->row)) {
+        if (has_no_row && recent_suits(&self->recent, write->row)) {
             recent_put(&self->recent, task, write->row);
             continue;
         }
