@@ -48,7 +48,8 @@ TEST(the_default_store_is_a_file_in_the_working_folder) {
 }
 
 TEST(check_validates_and_touches_nothing) {
-    assert_int_equal(check("pools: {p: {core_size: 2}}").status, 0);
+    assert_int_equal(
+        run_to_exit("pools: {p: {core_size: 2}}", .store = SQLITE_FILE, .arguments = {"--check"}).status, 0);
     assert_string_equal(shell("ls").output, "shell.log\ntaskpoold.yaml\n");
 }
 

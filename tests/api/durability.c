@@ -4,8 +4,6 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
-static const char SQLITE_FILE[] = "taskpoold.db";
-
 /* Sends a change while syncs are held, and checks that nothing shows until the sync is let go. */
 static struct reply *check_reply_awaits_sync(int status, const char *change) {
     unlink("sync-is-held");

@@ -11,7 +11,7 @@ static int daemon_count;
 
 /* The one place that chooses the store for tests that do not name their own. */
 static const char *store_under_test(void) {
-    return postgres_is_under_test() ? postgres_url(MAIN_DATABASE) : "taskpoold.db";
+    return postgres_is_under_test() ? postgres_url(MAIN_DATABASE) : SQLITE_FILE;
 }
 
 static const char *daemon_binary(void) {
@@ -175,6 +175,8 @@ static void forget(void *argument) {
 static void create(struct launch launch) {
     if (launch.store && postgres_is_under_test())
         test_skip("it chooses its own store, so it has run already");
+    if (launch.fault && strcmp(launch.fault, "threads") != 0 && postgres_is_under_test())
+        test_skip("the database has its own clock and disk");
     store_under_test(); /* so that a server outlasts the daemon */
     const char *suffix = ++daemon_count == 1 ? "" : format("-%d", daemon_count);
     current = keep(xcalloc(1, sizeof *current));

@@ -11,6 +11,8 @@
 
 /* For `listen` and `store`: pass no such flag. */
 #define NO_FLAG ""
+/* For `store`, in a test that is about SQLite. */
+#define SQLITE_FILE "taskpoold.db"
 
 enum { LAUNCH_LIST_ROOM = 12 };
 
