@@ -405,7 +405,10 @@ static struct task_row *add_at_random(void) {
     row->token = any_word();
     row->key = word_or_null(8);
     row->input = word_or_null(2);
-    row->idempotency_key = below(10) == 0 ? text(format("i%ld", row->id)) : NULL;
+    if (below(4) == 0) { /* neighbours may share one, under different tokens */
+        row->idempotency_key = text(format("i%ld", row->id / 2));
+        row->token = words[row->id % 2];
+    }
     return row;
 }
 
