@@ -44,7 +44,8 @@ static inline bool is_selected(enum selection selection, const struct task_row *
     case SELECT_ID:
         return row->id == like->id;
     case SELECT_IDEMPOTENT:
-        return row->token == like->token && row->idempotency_key == like->idempotency_key;
+        return row->token == like->token &&
+               span_equals(bytes_span(row->idempotency_key), bytes_span(like->idempotency_key));
     case SELECT_QUEUE:
         return in_lane && follows;
     case SELECT_VICTIM:
