@@ -1,0 +1,1 @@
+"""The benchmark programs. bench/README.md says how to run them."""
