@@ -13,21 +13,31 @@ static struct selector select_key(const struct pool *pool, struct bytes *key) {
     return (struct selector){SELECT_KEY, {.pool = pool->name, .key = key}};
 }
 
-static struct key_state read_key(struct engine *engine, const struct pool *pool, struct bytes *key) {
-    struct ledger_cursor cursor = {select_key(pool, key)};
-    cursor.selector.limit = pool->settings.key_concurrency + 1;
-    struct key_state state = {0};
-    for (struct task *task; !state.first_in_line && (task = ledger_next(engine, &cursor));) {
+/* Reads on from the holders that `state` has counted. True if the page held nothing but further ones. */
+static bool read_key_page(struct engine *engine, struct selector selector, struct key_state *state) {
+    selector.offset = state->holders;
+    struct ledger_cursor cursor = {selector};
+    for (struct task *task; !state->first_in_line && (task = ledger_next(engine, &cursor));) {
         int64_t now = task->row.state;
         if (task->row.key_slot == KEY_IN_LINE) {
-            state.first_in_line = task;
+            state->first_in_line = task;
             continue;
         }
-        state.holders++;
-        state.queued_holders += now == TASK_READY || now == TASK_CLAIMED || now == TASK_PARKED;
-        state.failed_holder = now == TASK_FAILED ? task : state.failed_holder;
+        state->holders++;
+        state->queued_holders += now == TASK_READY || now == TASK_CLAIMED || now == TASK_PARKED;
+        state->failed_holder = now == TASK_FAILED ? task : state->failed_holder;
     }
     ledger_close(&cursor);
+    return state->holders == selector.offset + selector.limit;
+}
+
+static struct key_state read_key(struct engine *engine, const struct pool *pool, struct bytes *key) {
+    struct selector selector = select_key(pool, key);
+    selector.limit = pool->settings.key_concurrency + 1;
+    struct key_state state = {0};
+    /* One page is enough, unless key_concurrency has been lowered under the holders. */
+    while (read_key_page(engine, selector, &state))
+        selector.limit *= 2;
     return state;
 }
 
