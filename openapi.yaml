@@ -46,7 +46,7 @@ paths:
       description: Tasks come without `input`, `result` and `history`. A page may be short; a null cursor ends the list.
       parameters:
         - {name: filters, in: query, explode: true, schema: {$ref: "#/components/schemas/TaskFilters"}}
-        - {name: limit, in: query, schema: {type: integer, minimum: 1}}
+        - {name: limit, in: query, description: A page holds at most 1000., schema: {type: integer, minimum: 1, default: 100}}
         - {name: cursor, in: query, description: The last page's `next_cursor`., schema: {type: string}}
       responses:
         "200":
@@ -162,6 +162,7 @@ paths:
       summary: Cancel a task
       description: >
         Safe to repeat; a finished task is left as it is. A running task becomes `cancelled` once its processes are gone.
+        Cancelling a failed task that holds its key (`on_key_failure: hold`) lets the key go on.
       parameters: *idAndWait
       responses: &changedTask
         "200": {$ref: "#/components/responses/Finished"}
@@ -561,7 +562,12 @@ components:
     Duration: {type: string, examples: [250ms, 30s, 1h30m, 7d]}
     Time: {type: string, format: date-time, description: Replies give UTC with milliseconds.}
     TimeOrNull: {type: [string, "null"], format: date-time}
-    TaskState: {enum: [scheduled, waiting, queued, running, succeeded, failed, cancelled, discarded]}
+    TaskState:
+      enum: [scheduled, waiting, queued, running, succeeded, failed, cancelled, discarded]
+      description: >
+        `scheduled` is a delay or a backoff. `waiting` is for the tasks in `after`, or for what `error` names, such as a
+        handler or pool that has left the file. The last four are final: such a task is deleted after `retention`
+        (`failed_retention` if it failed), or sooner past `retention_max`.
 
     Retry:
       type: object
@@ -576,9 +582,13 @@ components:
       properties:
         pool: {$ref: "#/components/schemas/Name"}
         priority: {type: integer, default: 0, description: Higher starts first.}
-        key: {$ref: "#/components/schemas/Key", description: Tasks of a pool with the same key start in order.}
-        delay: {$ref: "#/components/schemas/Duration"}
-        run_at: {$ref: "#/components/schemas/Time"}
+        key:
+          $ref: "#/components/schemas/Key"
+          description: >
+            Tasks of a pool with the same key start in the order they became due, whatever their priority,
+            `key_concurrency` at a time. One that is backing off keeps its place.
+        delay: {$ref: "#/components/schemas/Duration", description: "Stay `scheduled` this long, then queue past the policy."}
+        run_at: {$ref: "#/components/schemas/Time", description: "Instead of `delay`. A time in the past means now."}
         timeout: {$ref: "#/components/schemas/Duration", description: Per attempt; may only shorten the handler's.}
         retry: {$ref: "#/components/schemas/Retry"}
         idempotency_key:
@@ -588,7 +598,9 @@ components:
           type: array
           maxItems: 1000
           items: {type: string}
-          description: Tasks that must succeed first. In a batch, `#0` names an earlier task by its index.
+          description: >
+            Tasks that must succeed first; if one does not, this one is cancelled as `dependency_failed`. In a batch, `#0`
+            names an earlier task by its index. Without `input`, the input is the list of their results.
         on_finish: {$ref: "#/components/schemas/Name", description: A handler that gets the finished task as its input.}
 
     Descriptor:
@@ -603,7 +615,10 @@ components:
       type: [object, "null"]
       required: [code, message]
       properties:
-        code: {type: string, examples: [exit_status, signal, timeout, output_too_large, http_status, worker_error, interrupted]}
+        code:
+          type: string
+          examples: [exit_status, signal, timeout, output_too_large, http_status, worker_error, interrupted, cancelled,
+            dependency_failed, handler_missing, pool_missing, pool_not_allowed]
         message: {type: string}
 
     Task:
@@ -681,10 +696,13 @@ components:
         caller_limit: {type: integer, minimum: 1, description: The most that `caller_runs` runs at once; by default `max_size`.}
         paused: {type: boolean, default: false, description: "Accept and queue, but start nothing."}
         rate_limit: {type: [string, "null"], description: Starts per time., examples: [100/s, 20/m, 500/h]}
-        burst: {type: integer, minimum: 1, default: 1}
+        burst: {type: integer, minimum: 1, default: 1, description: Starts that `rate_limit` lets come together.}
         key_concurrency: {type: integer, minimum: 1, default: 1, description: Tasks of one key that may run at once.}
-        key_capacity: {type: [integer, "null"], description: Tasks of one key that may be queued.}
-        on_key_failure: {enum: [continue, hold], default: continue}
+        key_capacity: {type: [integer, "null"], description: Tasks of one key that may be queued; then 429 `key_saturated`.}
+        on_key_failure:
+          enum: [continue, hold]
+          default: continue
+          description: "`hold` parks a key behind its failed task until that is retried or cancelled, or expires."
         max_deferred: {oneOf: [*count, {const: unbounded}], default: 1000000, description: The most delayed and dependent tasks.}
         thread_prefix: {$ref: "#/components/schemas/Name", description: Threads are named PREFIX-N; by default the pool's name.}
         nice: {type: integer, minimum: -20, maximum: 19, default: 0, description: Added to the daemon's own; children inherit it.}
