@@ -50,10 +50,22 @@ static bool take_word(struct checker *checker, const char *word) {
     return true;
 }
 
+/* Names what is commonly found in a value's place. */
+static bool refuse_value(struct checker *checker) {
+    struct checker ahead = *checker;
+    if (take_word(&ahead, "NaN") || take_word(&ahead, "Infinity"))
+        return refuse(checker, "JSON has no NaN or Infinity; send null, or text in double quotes");
+    if (take_word(&ahead, "```"))
+        return refuse(checker, "remove the ``` lines around the JSON");
+    if (take_word(&ahead, "//") || take_word(&ahead, "/*") || take_word(&ahead, "#"))
+        return refuse(checker, "JSON has no comments; remove this one");
+    return refuse(checker, "expected a value; text goes in double quotes");
+}
+
 static bool check_number(struct checker *checker) {
     take(checker, '-');
     if (!take(checker, '0') && !take_digits(checker))
-        return refuse(checker, "expected a value; text goes in double quotes");
+        return refuse_value(checker);
     if (take_digits(checker))
         return refuse(checker, "a number cannot start with 0");
     if (take(checker, '.') && !take_digits(checker))

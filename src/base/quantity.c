@@ -1,5 +1,6 @@
 #include "base/quantity.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <strings.h>
 
@@ -38,6 +39,9 @@ static double read_amount(const char **text, const struct unit *units) {
     if (length == 0 || end != *text + length)
         return -1;
     *text = end + strspn(end, " ");
+    /* It may mean months, and a retention read as minutes would delete tasks. */
+    if (**text == 'M' && !isalpha((unsigned char)(*text)[1]))
+        return -1;
     int64_t scale = read_unit(text, units);
     return scale > 0 ? number * (double)scale : -1;
 }

@@ -6,6 +6,8 @@
 #include <strings.h>
 #include <yaml.h>
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 /* Aliases can make a short file expand without end. */
 enum { NODES_MAX = 1000000, DEPTH_MAX = 100 };
 
@@ -183,6 +185,22 @@ static cJSON *convert(struct converter *converter, int index, int depth) {
     return NULL;
 }
 
+static const char *likely_fix(const yaml_parser_t *parser, struct span yaml) {
+    /* The alias is not named: it may be a secret that starts with * and lacks its quotes. */
+    if (parser->error == YAML_COMPOSER_ERROR && strstr(parser->problem, "undefined alias"))
+        return "put an anchor (&name) above this *name, or quote it if it is text";
+    int next = parser->buffer.pointer < parser->buffer.last ? *parser->buffer.pointer : 0;
+    if (next == '\t')
+        return "indent with spaces, not tabs";
+    if (next == '`')
+        return "remove any ``` lines, and quote text that starts with `";
+    if (next == '@')
+        return "quote text that starts with @, as in \"@daily\"";
+    if (memmem(yaml.data, yaml.length, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+        return "the file has no-break spaces, as text copied from a web page does; make them plain spaces";
+    return "check the indentation, quotes and brackets";
+}
+
 static void explain(const yaml_parser_t *parser, struct span yaml, struct fault *fault) {
     if (parser->error == YAML_READER_ERROR) {
         fault_set(fault, NULL, "%s; save the file as UTF-8 text", parser->problem);
@@ -191,11 +209,7 @@ static void explain(const yaml_parser_t *parser, struct span yaml, struct fault 
             fault->line += yaml.data[i] == '\n';
         return;
     }
-    bool at_tab = parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t';
-    const char *fix = at_tab ? "indent with spaces, not tabs" : "check the indentation, quotes and brackets";
-    /* The alias is not named: it may be a secret that starts with * and lacks its quotes. */
-    if (parser->error == YAML_COMPOSER_ERROR && strstr(parser->problem, "undefined alias"))
-        fix = "put an anchor (&name) above this *name, or quote it if it is text";
+    const char *fix = likely_fix(parser, yaml);
     if (parser->context)
         fault_set(fault, NULL, "invalid YAML: %s %s that starts on line %zu; %s", parser->problem,
                   parser->context, parser->context_mark.line + 1, fix);

@@ -103,6 +103,10 @@ TEST(a_refusal_gives_the_place_and_the_cause) {
     assert_contains(complaint_about("{\n  \"a\": 1,\n}"), "line 3, column 1: remove the comma");
     assert_contains(complaint_about("{a: 1}"), "column 2: expected a name in double quotes");
     assert_contains(complaint_about("[1"), "ends too soon");
+    assert_contains(complaint_about("[NaN]"), "column 2: JSON has no NaN");
+    assert_contains(complaint_about("[-Infinity]"), "no NaN or Infinity");
+    assert_contains(complaint_about("// a task\n{}"), "no comments");
+    assert_contains(complaint_about("```json\n{}\n```"), "remove the ```");
     assert_contains(complaint_about("\xff\xfe{"), "UTF-16");
 }
 

@@ -53,6 +53,8 @@ TEST(durations_need_a_unit_unless_they_are_zero) {
                                                       {"0x1s", REFUSED},
                                                       {"1..5s", REFUSED},
                                                       {"1w", REFUSED},
+                                                      {"6M", REFUSED},
+                                                      {"6MS", 6},
                                                       {"infs", REFUSED},
                                                       {0}});
     assert_false(duration_parse(format("%ss", repeat("9", 400)), &(int64_t){0}));
