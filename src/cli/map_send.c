@@ -25,8 +25,10 @@ enum {
 void map_open_sender(struct map *map) {
     const struct invocation *invocation = map->invocation;
     struct map_sender *sender = &map->sender;
-    *sender = (struct map_sender){
-        .key = task_unique_key(), .batch_limit = BATCH_MAX, .allowance = MIN(FIRST_ALLOWANCE, map->jobs)};
+    *sender = (struct map_sender){.key = task_unique_key(),
+                                  .batch_limit = BATCH_MAX,
+                                  .allowance = MIN(FIRST_ALLOWANCE, map->jobs),
+                                  .widen_at_us = NEVER};
     json_open(&sender->common, NULL, '{');
     json_put_string(&sender->common, "handler", invocation->operands[0]);
     options_append_members(invocation, TASK_OPTIONS, &sender->common);
@@ -107,6 +109,8 @@ static void accept_batch(struct map *map) {
                 xstrdup("the reply to its batch left it out; check that TASKPOOL_URL leads to a taskpoold"));
     }
     sender->was_accepted = true;
+    if (!sender->was_refused)
+        sender->widen_at_us = 0;
     sender->batch_limit = MIN(sender->batch_limit * 2, BATCH_MAX);
 }
 
