@@ -179,9 +179,11 @@ TEST(by_default_a_key_goes_on_after_a_failure_and_the_retried_task_goes_last) {
     assert_string_equal(read_file("notes"), "abca");
 }
 
+#define HOLDING "pools: {default: {on_key_failure: hold}}\n" NOTE
+
 /* Leaves a failed task that holds its key, and another behind it. */
 static const char *hold_key(const char **behind) {
-    serve("failed_retention: 1h\npools: {default: {on_key_failure: hold}}\n" NOTE, .fault = "clock");
+    serve(HOLDING);
     write_file("a.bad", "\n");
     const char *failed = note("a", "");
     *behind = note("b", "");
@@ -218,7 +220,7 @@ TEST(hold_ends_when_failed_tasks_are_cancelled_in_bulk) {
 TEST(hold_ends_when_the_failed_task_expires) {
     const char *behind = NULL;
     hold_key(&behind);
-    move_clock(7200);
+    reload_with("failed_retention: 1ms\n" HOLDING);
     await_state(behind, "succeeded");
 }
 

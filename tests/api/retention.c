@@ -112,19 +112,26 @@ TEST(tasks_wait_for_a_handler_that_a_reload_removed_and_keep_their_order) {
     assert_string_equal(shell("tr -d '\\n' < notes").output, "12");
 }
 
-TEST(tasks_wait_across_a_restart_for_a_pool_that_has_left_until_the_api_makes_it) {
-    serve(WITH_JOB, .fault = "clock");
-    const char *queued = queue_job(1, "");
-    const char *delayed = queue_job(2, ", \"delay\": \"1h\"");
+TEST(a_task_waits_across_a_restart_for_a_pool_that_has_left_until_the_api_makes_it) {
+    serve(WITH_JOB);
+    const char *id = queue_job(1, "");
     reload_with("handlers: {job: {command: ['true']}}");
-    assert_waits(queued, "pool_missing", "night");
+    assert_waits(id, "pool_missing", "night");
     daemon_restart();
     expect(404, "GET /v1/pools/night");
-    move_clock(7200);
-    assert_waits(delayed, "pool_missing", "night");
-    assert_string_equal(list_ids("error_code=pool_missing&pool=night"), format("%s %s ", delayed, queued));
+    assert_string_equal(list_ids("error_code=pool_missing&pool=night"), format("%s ", id));
     expect(201, "PUT /v1/pools/night {}");
-    await_metrics("night", "{'succeeded': 2, 'waiting': 0}");
+    await_metrics("night", "{'succeeded': 1, 'waiting': 0}");
+}
+
+TEST(a_task_that_comes_due_while_its_pool_is_gone_waits_for_it) {
+    serve(WITH_JOB, .fault = "clock");
+    const char *id = queue_job(1, ", \"delay\": \"1h\"");
+    reload_with("handlers: {job: {command: ['true']}}");
+    move_clock(7200);
+    assert_waits(id, "pool_missing", "night");
+    reload_with("pools: {night: {}}\nhandlers: {job: {command: ['true']}}");
+    await_state(id, "succeeded");
 }
 
 TEST(a_task_waits_while_its_handler_may_not_run_in_its_pool) {
