@@ -51,6 +51,7 @@ struct call {
     struct call *prev, *next, **list;
     bool is_internal; /* the engine made it itself */
     bool needs_decision;
+    size_t reply_charge; /* what it counts toward the limit on replies in flight */
     int64_t deadline_us;
     struct alarm alarm;
     struct watch *watches;
