@@ -8,7 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { APPLICATION_ID = 0x74706f6c /* "tpol" */, RESERVE_BYTES = 2 * MIB };
+enum { APPLICATION_ID = 0x74706f6c /* "tpol" */ };
+
+/* Enough to fold a full WAL, which is 4 MiB and a turn, into the file: until then nothing can be deleted. */
+enum { RESERVE_BYTES = 8 * MIB };
 
 static int open_beside(const struct sqlite_file *file, const char *suffix) {
     char *path = xasprintf("%s%s", file->path, suffix);
@@ -132,6 +135,17 @@ void sqlite_file_spend_reserve(struct sqlite_file *file) {
         file->has_reserve = false;
 }
 
+/* The file never shrinks, so what retention frees is room only inside it. */
+static bool has_free_pages(const struct sqlite_file *file) {
+    sqlite3_stmt *query = NULL;
+    sqlite3_prepare_v2(file->db,
+                       "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size", -1,
+                       &query, NULL);
+    bool has_enough = sqlite3_step(query) == SQLITE_ROW && sqlite3_column_int64(query, 0) >= RESERVE_BYTES;
+    sqlite3_finalize(query);
+    return has_enough;
+}
+
 bool sqlite_file_keep_reserve(struct sqlite_file *file) {
     if (file->has_reserve || !file->path)
         return true;
@@ -142,7 +156,7 @@ bool sqlite_file_keep_reserve(struct sqlite_file *file) {
     file->has_reserve = error != ENOSPC && error != EDQUOT;
     if (!file->has_reserve || (!error && ftruncate(file->reserve_fd, RESERVE_BYTES) != 0))
         sqlite_file_spend_reserve(file);
-    return file->has_reserve;
+    return file->has_reserve || has_free_pages(file);
 }
 
 int64_t sqlite_file_size(const struct sqlite_file *file) {
