@@ -49,13 +49,22 @@ void outage_note_failure(struct engine *engine, const struct run *run) {
     free(outage->reason);
     outage->reason = xstrdup(run->attempt.outcome.error_message);
     outage->is_active = true;
+    outage->is_shortage = handler->kind != HANDLER_WORKER;
     if (is_new && engine->now_us - outage->ended_us > RELAPSE_US)
         outage->backoff_ms = 0;
     try_again_later(engine, outage);
-    log_warn("handler %s cannot start, so its tasks wait; trying again in %ldms: %s", handler->name,
-             outage->backoff_ms, outage->reason);
+    if (!outage->is_shortage || log_is_due(&outage->warned_us))
+        log_warn("handler %s cannot start, so its tasks wait; trying again in %ldms: %s", handler->name,
+                 outage->backoff_ms, outage->reason);
     if (is_new)
         sweep_all_pools(engine, SWEEP_QUEUED);
+}
+
+/* Tasks that take turns at too few descriptors or processes are getting on, so they earn no longer wait. */
+void outage_note_progress(struct engine *engine, const struct run *run) {
+    struct outage *outage = engine->outages ? find(engine, run->attempt.handler->name) : NULL;
+    if (outage && outage->is_shortage)
+        outage->backoff_ms = 0;
 }
 
 static void end(struct engine *engine, struct outage *outage) {
@@ -85,9 +94,9 @@ void outage_note_warm_up(struct engine *engine, const struct run *run) {
 static void probe(struct engine *engine, struct outage *outage) {
     const struct config_handler *entry = config_find_handler(engine->config, outage->handler);
     struct pool *pool = pool_find(engine, outage->pool);
-    /* With no task waiting, or nowhere to try, the next task may as well be the try. */
-    if (!entry || !pool || !lane_is_open(pool->lanes[0]) || pool->record.phase > PHASE_QUIESCING ||
-        engine->counts[TASK_PARKED] == 0) {
+    /* With no worker to start, no task waiting, or nowhere to try, the next task has to be the try. */
+    if (outage->is_shortage || !entry || !pool || !lane_is_open(pool->lanes[0]) ||
+        pool->record.phase > PHASE_QUIESCING || engine->counts[TASK_PARKED] == 0) {
         end(engine, outage);
         return;
     }

@@ -163,6 +163,7 @@ static void apply_end(struct engine *engine, struct run *run) {
         put_back(engine, task);
         return;
     }
+    outage_note_progress(engine, run);
     pool->counters.completed += run->lane != pool->caller_lane;
     if (outcome->kind == OUTCOME_SUCCEEDED) {
         task_clear_error(task);

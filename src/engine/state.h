@@ -183,6 +183,8 @@ struct pool {
 struct outage {
     char handler[NAME_SIZE], pool[NAME_SIZE];
     bool is_active, wants_probe;
+    bool is_shortage; /* of descriptors or processes, for a handler that has no worker to try */
+    _Atomic int64_t warned_us;
     const char *code;
     char *reason;
     int64_t backoff_ms, ended_us;

@@ -40,11 +40,9 @@ static void receive(struct process_reader *reader, enum process_fd from, struct 
 
 static void fail_to_start(struct attempt *attempt, int error) {
     bool passing = error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE;
-    const char *hint = error == ENOEXEC  ? "; a script needs a first line such as #!/bin/sh"
-                       : error == ENOENT ? "; check the program, its #! line and the handler's cwd"
-                                         : "";
     outcome_fail(attempt, passing ? OUTCOME_NOT_STARTED : OUTCOME_FAILED, "spawn_failed",
-                 "cannot start %s: %s%s", attempt->handler->argv.items[0], strerrordesc_np(error), hint);
+                 "cannot start %s: %s%s", attempt->handler->argv.items[0], strerrordesc_np(error),
+                 outcome_start_hint(error));
 }
 
 static void set_result(struct attempt *attempt, const struct report *report, int status) {

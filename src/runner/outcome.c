@@ -2,6 +2,7 @@
 
 #include "base/quantity.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -46,4 +47,19 @@ void outcome_take_result(struct attempt *attempt, struct buffer *json) {
 
 int64_t attempt_deadline(const struct attempt *attempt) {
     return attempt->timeout_ms > 0 ? clock_deadline(attempt->timeout_ms) : NEVER;
+}
+
+const char *outcome_start_hint(int error) {
+    switch (error) {
+    case ENOEXEC:
+        return "; a script needs a first line such as #!/bin/sh";
+    case ENOENT:
+        return "; check the program, its #! line and the handler's cwd";
+    case EAGAIN:
+        return "; raise the limit on processes (ulimit -u, TasksMax or pids.max)";
+    case EMFILE:
+        return "; raise the limit on descriptors (ulimit -n), or lower max_size";
+    default:
+        return "";
+    }
 }

@@ -17,4 +17,7 @@ void outcome_take_result(struct attempt *attempt, struct buffer *json);
 /* The steady time at which an attempt that starts now times out, or NEVER. */
 int64_t attempt_deadline(const struct attempt *attempt);
 
+/* What to do about an errno from starting a task, to follow its description; empty if there is no advice. */
+const char *outcome_start_hint(int error);
+
 #endif

@@ -7,6 +7,7 @@
 #include "runner/url.h"
 #include "runner/worker.h"
 
+#include <errno.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -37,7 +38,8 @@ static bool arm(struct runner_thread *thread, struct attempt *attempt) {
     if (thread->wake_fd < 0)
         thread->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (thread->wake_fd < 0) {
-        outcome_fail(attempt, OUTCOME_NOT_STARTED, "spawn_failed", "cannot open a descriptor: %m");
+        outcome_fail(attempt, OUTCOME_NOT_STARTED, "spawn_failed", "cannot open a descriptor: %m%s",
+                     outcome_start_hint(errno));
         return false;
     }
     bool armed = interrupt_arm(attempt, thread->wake_fd);

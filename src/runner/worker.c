@@ -143,8 +143,9 @@ static struct worker *start(struct worker **workers, struct attempt *attempt, in
     int error = started ? process_launch(&process, &launch, handler->kill_grace_ms) : 0;
     launch_free(&launch);
     if (!started || error != 0) {
-        outcome_fail(attempt, OUTCOME_NOT_STARTED, "worker_start_failed", "cannot start %s: %s",
-                     handler->argv.items[0], started ? strerrordesc_np(error) : fault.message);
+        outcome_fail(attempt, OUTCOME_NOT_STARTED, "worker_start_failed", "cannot start %s: %s%s",
+                     handler->argv.items[0], started ? strerrordesc_np(error) : fault.message,
+                     outcome_start_hint(error));
         return NULL;
     }
     struct worker *worker = xmalloc(sizeof *worker);
