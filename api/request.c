@@ -77,6 +77,7 @@ static enum MHD_Result begin(struct connection *connection, const char *path, co
                              const char *version) {
     struct request *request = &connection->request;
     *request = (struct request){connection->server, connection, {receive}};
+    request->is_head = strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
     request->is_http_1_0 = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
     connection->has_request = true;
     connection->server->request_count++;

@@ -36,7 +36,7 @@ struct request {
     char path_value[3 * NAME_SIZE]; /* what stands for the route's {name} or {id} */
     char allowed_methods[48];
     struct headers headers;
-    bool is_http_1_0;
+    bool is_head, is_http_1_0;
 
     struct caller caller;
     const struct config_token *token; /* valid only while the route's handler runs */

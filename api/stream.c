@@ -35,7 +35,12 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
 }
 
 struct MHD_Response *stream_create_response(struct request *request) {
-    return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_SIZE, read_stream, request, NULL);
+    struct MHD_Response *response =
+        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_SIZE, read_stream, request, NULL);
+    /* libmicrohttpd sends the last chunk even after HEAD, and a client would take it for the next reply. */
+    if (response && request->is_head)
+        MHD_set_response_options(response, MHD_RF_HTTP_1_0_COMPATIBLE_STRICT, MHD_RO_END);
+    return response;
 }
 
 void stream_wake(struct request *request) {
