@@ -96,7 +96,7 @@ static bool sleeps_through(unsigned seconds) {
 /* The release build, since the sanitizers bring their own memory and TSan a thread that polls. */
 TEST(an_idle_daemon_is_small_and_never_wakes) {
     struct daemon *daemon =
-        serve("handlers: {job: {command: ['true']}}", .binary = "build/taskpoold", .store = SQLITE_FILE);
+        serve("handlers: {job: {command: ['true']}}", .binary = RELEASE, .store = SQLITE_FILE);
     run_task("{'handler': 'job'}");
     occupy("default");
     WAIT_UNTIL(sleeps_through(3));

@@ -13,6 +13,8 @@
 #define NO_FLAG ""
 /* For `store`, in a test that is about SQLite. */
 #define SQLITE_FILE "taskpoold.db"
+/* For `binary`, where the sanitizers would be what is measured, or it is started hundreds of times. */
+#define RELEASE "build/taskpoold"
 
 enum { LAUNCH_LIST_ROOM = 12 };
 
