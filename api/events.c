@@ -6,6 +6,7 @@
 #include "api/request.h"
 #include "api/routes.h"
 #include "api/stream.h"
+#include "base/log.h"
 #include "engine/task_json.h"
 
 enum { BACKLOG_MAX = 2 * MIB, HEARTBEAT_MS = 10 * SECOND_MS };
@@ -87,6 +88,7 @@ void subscribers_tell(struct server *server, const struct events *events) {
         if (subscriber->stream.state != STREAM_OPEN)
             continue;
         if (pending->length - subscriber->stream.sent > BACKLOG_MAX) {
+            log_warn("dropped a listener to /v1/events that reads too slowly");
             drop(subscriber);
             continue;
         }
