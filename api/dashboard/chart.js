@@ -27,7 +27,7 @@ function stretches(samples) {
 
 function frame(samples, lines, spanMs) {
   const start = lastRecordedAt() - spanMs;
-  const shown = samples.filter((sample) => sample.time >= start);
+  const shown = samples.filter((sample) => sample.time >= start - 1);
   const top = roundUp(Math.max(1, ...lines.flatMap(({ name }) => shown.map((sample) => sample[name]))));
   return { shown, top, position: (sample) => (sample.time - start) / spanMs };
 }
@@ -47,8 +47,10 @@ function plot({ shown, top, position }, lines) {
   return h("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": "true" }, paths.reverse());
 }
 
+// The last minute, or as much of it as has been seen.
 export function sparkline(samples, line) {
-  return h("div.sparkline", plot(frame(samples, [line], 60000), [line]));
+  const seenMs = lastRecordedAt() - (samples[0]?.time ?? 0);
+  return h("div.sparkline", plot(frame(samples, [line], Math.min(Math.max(seenMs, 5000), 60000)), [line]));
 }
 
 function point(event) {

@@ -9,7 +9,9 @@ export const count = (number) => EXACT.format(number);
 export const compact = (number) => (number < 1000 ? ROUNDED : COMPACT).format(number);
 export const rate = (perSecond) => `${count(+perSecond.toFixed(perSecond < 10 ? 1 : 0))}/s`;
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (text.endsWith(".") ? "" : ".");
+
+// A message that starts with the name of a field keeps that as it is spelled.
+export const sentence = (text) => text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()).replace(/\.?$/, ".");
 
 export function bytes(number) {
   const step = Math.min(Math.floor(Math.log2(number || 1) / 10), 3);
@@ -33,10 +35,10 @@ function inUnits(ms, most) {
 
 export function duration(ms) {
   if (ms >= 60000) return inUnits(ms, 2);
-  return ms >= 1000 ? `${+(ms / 1000).toFixed(1)}s` : `${ROUNDED.format(Math.max(ms, 0))}ms`;
+  return ms >= 1000 ? `${+(ms / 1000).toFixed(1)}s` : `${+Math.max(ms, 0).toFixed(ms < 10 ? 2 : 0)}ms`;
 }
 
-export const between = (start, end) => duration((end ? Date.parse(end) : Date.now()) - Date.parse(start));
+export const between = (start, end) => duration(new Date(end) - new Date(start));
 
 export function relative(time) {
   const ms = Date.parse(time) - Date.now();

@@ -24,21 +24,21 @@ function createView(route, section) {
   const create = route.id ? section?.one : section?.list;
   if (!create) return messageView("No such page", "The link may be cut short.");
   if (!section.isAllowed()) return messageView("Not for this token", `A ${session.caller.role} token may not see ${section.name}.`);
-  return create(route);
+  return create(route.id || route.query);
 }
 
 let shown = {};
 
-function open(identity, place, view) {
+function open(place, query, view) {
   shown.poller?.stop();
   shown.view?.close?.();
-  shown = { identity, place, view, poller: view.load && new Poller(view.load) };
+  shown = { place, query, view, poller: view.load && new Poller(view.load) };
   document.title = `${view.title} · taskpoold`;
 }
 
-function content({ view, poller }) {
+function content({ view, poller }, query) {
   const error = poller?.error;
-  if (!error || isAway(error) || view.showsErrors) return view.render(error);
+  if (!error || isAway(error) || view.showsErrors) return view.render(query, error);
   return failure(error.code === "not_found" ? "Not found" : "This cannot be shown", error);
 }
 
@@ -46,13 +46,13 @@ function draw() {
   const route = currentRoute();
   const section = sectionOf(route);
   const place = JSON.stringify([session.needsToken, session.caller, section?.name, route.id]);
-  const identity = place + JSON.stringify(route.query);
+  const query = JSON.stringify(route.query);
   const hasMoved = place !== shown.place;
-  const hasTurnedPage = identity !== shown.identity && "cursor" in route.query;
+  const mustRestart = hasMoved || (shown.view.restartsWithQuery && query !== shown.query);
   if (!maySeePools()) live.pools = null;
-  if (identity !== shown.identity) open(identity, place, createView(route, section));
-  patch(document.getElementById("page"), frame(section, place, content(shown)));
-  if (hasMoved || hasTurnedPage) scrollTo(0, 0);
+  if (mustRestart) open(place, query, createView(route, section));
+  patch(document.getElementById("page"), frame(section, place, content(shown, route.query)));
+  if (mustRestart) scrollTo(0, 0);
   if (hasMoved) (document.querySelector("[autofocus]") ?? document.querySelector("main")).focus({ preventScroll: true });
 }
 

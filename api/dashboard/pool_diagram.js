@@ -32,7 +32,7 @@ function queue(pool) {
     title: "Queue",
     figure: outOf(queued, room),
     picture: meter(fraction, fraction >= 1 ? "bad" : "warn"),
-    note: queued > 0 ? `Next has waited ${duration(oldest)}` : "Empty",
+    note: queued > 0 ? `Waiting for ${duration(oldest)}` : "Empty",
   };
 }
 

@@ -1,6 +1,6 @@
 // What both pool views say beside a pool's name and above its figures.
-import { plural, sentence } from "./format.js";
 import { h } from "./dom.js";
+import { plural, sentence } from "./format.js";
 import { live } from "./live.js";
 import { health } from "./pool_health.js";
 import { link } from "./route.js";
@@ -8,7 +8,7 @@ import { badge, notice, tag } from "./widgets.js";
 
 export function poolLabels(pool) {
   const { tone, label } = health(pool);
-  return [badge(tone, label), tag(pool.type), pool.rate_limit && tag(`limit ${pool.rate_limit}`)];
+  return [badge(tone, label), pool.type !== "thread_pool" && tag(pool.type), pool.rate_limit && tag(`limit ${pool.rate_limit}`)];
 }
 
 export const poolHints = (pool) => pool.hints.map((hint) => notice("busy", sentence(hint)));

@@ -1,7 +1,10 @@
 // The parts of the dashboard, and who may see each.
 //
-// A view is made from a route. It has `title` and `render(error)`, and may have `load` (see poller.js),
-// `close`, and `showsErrors` if it draws what `load` throws by itself.
+// `list(query)` and `one(id)` make a view, which has:
+//   title, render(query, error)
+//   load, close          optional; poller.js describes `load`
+//   showsErrors          if it draws what `load` throws by itself
+//   restartsWithQuery    if a new query needs a new view
 import { maySeePools, maySeeTasks } from "./session.js";
 import { handlersView } from "./view_handlers.js";
 import { nodesView } from "./view_nodes.js";

@@ -15,7 +15,7 @@ export const filtersIn = (query) => withoutBlanks(Object.fromEntries(FILTERS.map
 // Counts come from the pools' metrics, which know no other filter, nor what other nodes run.
 function stateCount(state, filters) {
   const isKnown = Object.keys(filters).every((name) => name === "state" || name === "pool") && !(state === "running" && live.nodes.length > 1);
-  if (!isKnown || !METRICS[state] || !live.pools) return 0;
+  if (!isKnown || !METRICS[state] || !live.pools) return null;
   const pools = live.pools.filter(({ name }) => name === (filters.pool ?? name));
   return pools.reduce((sum, pool) => sum + pool.metrics[METRICS[state]], 0);
 }
@@ -23,7 +23,7 @@ function stateCount(state, filters) {
 export function stateTabs(filters) {
   const tab = (state) => {
     const number = stateCount(state, filters);
-    const label = [state ?? "all", number > 0 && h("span.tally", { class: STATE_TONES[state] }, count(number))];
+    const label = [state ?? "all", number !== null && h("span.tally", { class: number > 0 && STATE_TONES[state] }, count(number))];
     return [label, link("tasks", { ...filters, state }), state === filters.state];
   };
   return tabs("State", "tabs", [undefined, ...Object.keys(STATE_TONES)].map(tab));

@@ -9,6 +9,7 @@ import { redraw } from "./screen.js";
 import { isFinal } from "./task_summary.js";
 import { panel, tabs } from "./widgets.js";
 
+export const STREAMS = ["stdout", "stderr"];
 const KEPT_CHARACTERS = 100000;
 
 // Leaves what a terminal would: no colour codes, and only the last version of a line that is redrawn.
@@ -82,7 +83,7 @@ export class Output {
   }
 
   render(task) {
-    const streams = ["stdout", "stderr"].map((stream) => [stream, link(`tasks/${task.id}`, { stream }), stream === this.stream]);
+    const streams = STREAMS.map((stream) => [stream, link(`tasks/${task.id}`, { stream }), stream === this.stream]);
     const hasAny = this.#size > 0;
     return panel(
       "Output",

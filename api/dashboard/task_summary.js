@@ -19,7 +19,11 @@ export const isFinal = (state) => state === "succeeded" || isRetryable(state);
 
 export const stateBadge = (state) => badge(STATE_TONES[state], state);
 
-export const runTime = (task) => (task.started_at && (task.finished_at || task.state === "running") ? between(task.started_at, task.finished_at) : null);
+// `asOf` is when the task was read, since it may have ended after that.
+export function runTime(task, asOf) {
+  const end = task.state === "running" ? asOf : task.finished_at;
+  return task.started_at && end && between(task.started_at, end);
+}
 
 // Progress is any JSON. {"done": 3, "of": 10} and {"percent": 30} also get a bar.
 export function progress(task) {
@@ -27,5 +31,6 @@ export function progress(task) {
   const { done, of, total = of, percent } = JSON.parse(task.progress);
   const [part, whole] = typeof percent === "number" ? [percent, 100] : [done, total];
   const hasBar = typeof part === "number" && typeof whole === "number" && whole > 0;
-  return h("div.progress", hasBar && meter(part / whole, "busy"), h("span.code", task.progress));
+  const bar = hasBar && [meter(part / whole, "busy"), h("b", `${Math.floor((100 * part) / whole)}%`)];
+  return h("div.progress", bar, h("span.code.faint", task.progress));
 }

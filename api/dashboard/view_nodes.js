@@ -10,7 +10,7 @@ const COLUMNS = [
   ["Process", (node) => node.pid],
   ["Version", (node) => node.version],
   ["Busy threads", ({ active, threads }) => h("div.progress", meter(active / threads, "busy"), `${count(active)} of ${count(threads)}`)],
-  ["Up for", (node) => between(node.started_at), "number"],
+  ["Up for", (node) => between(node.started_at, Date.now()), "number"],
   ["Last seen", (node) => ago(node.seen_at), "number"],
 ];
 

@@ -56,13 +56,13 @@ function counters({ name: pool, metrics }) {
   ];
 }
 
-function threadsPanel(threads) {
+function threadsPanel(threads, asOf) {
   const columns = [
     ["Thread", (thread) => thread.name, "code"],
     ["State", (thread) => badge({ running: "busy", starting: "warn", idle: "calm" }[thread.state], thread.state)],
     ["Handler", (thread) => thread.handler],
     maySeeTasks() && ["Task", (thread) => taskLink(thread.task)],
-    ["For", (thread) => thread.since && between(thread.since), "number"],
+    ["For", (thread) => thread.since && between(thread.since, asOf), "number"],
   ];
   return panel(
     "Threads",
@@ -89,20 +89,21 @@ function changesPanel(changes) {
   return panel("Changes", null, changes.length > 0 ? table(columns, changes.slice(0, MOST_CHANGES)) : h("p.blank", "Its settings have never been changed."));
 }
 
-export function poolView({ id: name, query }) {
-  const span = SPANS.has(query.span) ? query.span : "1m";
+export function poolView(name) {
   const find = () => live.pools?.find((pool) => pool.name === name);
-  let threads, changes, changesAsOf;
+  let threads, asOf, changes, changesEdition;
 
   async function load(signal, isRoutine) {
     threads = (await get(path`v1/pools/${name}/threads`, signal)).threads;
+    asOf = Date.now();
     // The log comes from the store, so it is read only when the settings differ, and otherwise rarely.
-    const asOf = JSON.stringify([{ ...find(), metrics: null }, Math.floor(Date.now() / CHANGES_EVERY_MS)]);
-    if (asOf !== changesAsOf || !isRoutine) changes = (await get(path`v1/pools/${name}/changes`, signal)).changes;
-    changesAsOf = asOf;
+    const edition = JSON.stringify([{ ...find(), metrics: null }, Math.floor(asOf / CHANGES_EVERY_MS)]);
+    if (edition !== changesEdition || !isRoutine) changes = (await get(path`v1/pools/${name}/changes`, signal)).changes;
+    changesEdition = edition;
   }
 
-  function render() {
+  function render(query) {
+    const span = SPANS.has(query.span) ? query.span : "1m";
     const pool = find();
     if (!pool) return loading();
     const spans = [...SPANS.keys()].map((choice) => [choice, link(`pools/${name}`, { span: choice }), choice === span]);
@@ -110,9 +111,9 @@ export function poolView({ id: name, query }) {
       heading(name, { parent: "Pools", beside: poolLabels(pool), actions: allActions(pool) }),
       clusterNote(),
       h("div.stack", poolHints(pool), h("div.card.large", { key: "diagram" }, poolDiagram(pool))),
-      h("div.heading", h("span.faint", "Charts show what this page has seen since it opened."), tabs("Time shown", "segments", spans)),
+      h("div.heading", h("span.faint", "Since this page was opened"), tabs("Time shown", "segments", spans)),
       h("div.charts", CHARTS.map((kind) => chart(samplesOf(name), SPANS.get(span), kind))),
-      h("div.columns", h("div.stack", threads && threadsPanel(threads), changes && changesPanel(changes), settingsPanel(pool)), h("div.stack", counters(pool))),
+      h("div.columns", h("div.stack", threads && threadsPanel(threads, asOf), changes && changesPanel(changes), settingsPanel(pool)), h("div.stack", counters(pool))),
     ];
   }
   return { title: name, load, render };

@@ -79,8 +79,8 @@ function firstSteps() {
     "div.card",
     empty(
       "tray",
-      "No task has come yet",
-      h("p", "Press Submit task, or send one from a shell, and watch it pass through the pool."),
+      "No task since the daemon started",
+      h("p", "Press Submit task, or send one from a shell:"),
       h("pre", `curl '${address}' -d '{"handler": "sleep", "input": {"ms": 3000}}'`),
     ),
   );
@@ -88,32 +88,27 @@ function firstSteps() {
 
 const isUntouched = ({ metrics }) => ["submitted", "active", "queued", "scheduled", "waiting", "dead_letters"].every((name) => metrics[name] === 0);
 
-export function poolsView({ query: { name = "" } }) {
-  const search = () =>
-    textBox("name", {
-      type: "search",
-      value: name,
-      placeholder: "Find a pool",
-      "aria-label": "Find a pool",
-      oninput: (event) => location.replace(link("pools", { name: event.target.value })),
-    });
-
-  function render() {
-    const { pools } = live;
-    if (!pools) return loading();
-    const matching = pools.filter((pool) => pool.name.toLowerCase().includes(name.toLowerCase()));
-    return [
-      heading("Pools", {
-        beside: attention(pools),
-        actions: [(pools.length > FEW || name !== "") && search(), mayAdminister() && button("New pool", "plus", createPool)],
-      }),
-      clusterNote(),
-      totals(pools),
-      h("div.stack", matching.slice(0, MOST_SHOWN).map(card)),
-      matching.length === 0 && empty("search", "No pool has such a name"),
-      matching.length > MOST_SHOWN && h("p.faint", `Showing ${MOST_SHOWN} of ${count(matching.length)} pools. Find the others by name.`),
-      maySeeTasks() && pools.every(isUntouched) && firstSteps(),
-    ];
-  }
-  return { title: "Pools", render };
+function search(value) {
+  const oninput = (event) => location.replace(link("pools", { name: event.target.value }));
+  return textBox("name", { type: "search", value, placeholder: "Find a pool", "aria-label": "Find a pool", oninput });
 }
+
+function render({ name = "" }) {
+  const { pools } = live;
+  if (!pools) return loading();
+  const matching = pools.filter((pool) => pool.name.toLowerCase().includes(name.toLowerCase()));
+  return [
+    heading("Pools", {
+      beside: attention(pools),
+      actions: [(pools.length > FEW || name !== "") && search(name), mayAdminister() && button("New pool", "plus", createPool)],
+    }),
+    clusterNote(),
+    totals(pools),
+    h("div.stack", matching.slice(0, MOST_SHOWN).map(card)),
+    matching.length === 0 && empty("search", "No pool has such a name"),
+    matching.length > MOST_SHOWN && h("p.faint", `Showing ${MOST_SHOWN} of ${count(matching.length)} pools. Find the others by name.`),
+    maySeeTasks() && pools.every(isUntouched) && firstSteps(),
+  ];
+}
+
+export const poolsView = () => ({ title: "Pools", render });

@@ -6,7 +6,7 @@ import { between, count } from "./format.js";
 import { jsonView } from "./json_view.js";
 import { taskButtons } from "./task_actions.js";
 import { submitTask } from "./task_form.js";
-import { Output } from "./task_output.js";
+import { Output, STREAMS } from "./task_output.js";
 import { isFinal, progress, runTime, stateBadge } from "./task_summary.js";
 import { ago, button, facts, heading, loading, moment, notice, panel, poolLink, table, taskLink, tasksLink } from "./widgets.js";
 
@@ -15,7 +15,7 @@ const CHARACTERS_PER_MS = 200;
 
 const errorText = ({ code, message }) => [h("b.code", code), h("div.message", message)];
 
-function details(task) {
+function details(task, asOf) {
   const { retry = {}, after = [] } = task;
   const waited = task.started_at && task.attempts === 1 && !task.delay && !task.run_at;
   return facts([
@@ -36,7 +36,7 @@ function details(task) {
     ["Started", moment(task.started_at)],
     ["Finished", moment(task.finished_at)],
     ["Waited", waited && between(task.created_at, task.started_at)],
-    ["Ran for", runTime(task)],
+    ["Ran for", runTime(task, asOf)],
   ]);
 }
 
@@ -45,7 +45,7 @@ function attempts(history) {
     ["Attempt", (entry) => count(entry.attempt)],
     ["Error", (entry) => entry.error && errorText(entry.error), "wraps"],
     ["Thread", (entry) => entry.thread],
-    ["Ran for", (entry) => entry.started_at && between(entry.started_at, entry.finished_at), "number"],
+    ["Ran for", (entry) => entry.started_at && entry.finished_at && between(entry.started_at, entry.finished_at), "number"],
     ["Ended", (entry) => ago(entry.finished_at), "number"],
   ];
   const note = history.length > MOST_LISTED && h("span.faint", `The last ${MOST_LISTED}`);
@@ -59,33 +59,36 @@ function inputPanel({ id, input, media_type: mediaType }) {
   return panel("Input", downloadButton(`${id}.input`, { address: path`v1/tasks/${id}/input` }), h("p.blank", `Bytes of type ${mediaType}.`));
 }
 
-export function taskView({ id, query }) {
-  let task, output, input, result;
+const tellingStream = (task) => (task.state === "failed" && /"stderr":"[^"]/.test(task.result) ? "stderr" : "stdout");
 
-  function follow(loaded) {
-    const chosen = ["stdout", "stderr"].find((stream) => stream === query.stream);
-    const hasComplained = loaded.state === "failed" && /"stderr":"[^"]/.test(loaded.result);
+export function taskView(id) {
+  let task, asOf, output, input, result;
+
+  function stopFollowing() {
     output?.close();
-    output = new Output(id, chosen ?? output?.stream ?? (hasComplained ? "stderr" : "stdout"));
+    output = null;
   }
 
   async function load(signal) {
     const loaded = await get(path`v1/tasks/${id}`, signal);
     signal.throwIfAborted();
     const isNewAttempt = loaded.started_at !== task?.started_at || (isFinal(task.state) && !isFinal(loaded.state));
-    if (isNewAttempt) follow(loaded);
+    if (isNewAttempt) stopFollowing();
     // Laying out a large value is slow, so it is done once.
     if (loaded.input !== task?.input) input = inputPanel(loaded);
     if (loaded.result !== task?.result || loaded.state !== task.state) {
       result = (loaded.result !== "null" || loaded.state === "succeeded") && jsonPanel("Result", id, loaded.result);
     }
-    task = loaded;
+    [task, asOf] = [loaded, Date.now()];
     if (task.state === "succeeded") return Infinity;
     return (isFinal(task.state) ? 5000 : 1000) + (task.input.length + task.result.length) / CHARACTERS_PER_MS;
   }
 
-  function render() {
+  function render(query) {
     if (!task) return loading();
+    const stream = STREAMS.find((name) => name === query.stream) ?? output?.stream ?? tellingStream(task);
+    if (stream !== output?.stream) stopFollowing();
+    output ??= new Output(id, stream);
     const copy = !task.media_type && button("Submit a copy", "copy", () => submitTask(task));
     const progressed = progress(task);
     return [
@@ -94,9 +97,9 @@ export function taskView({ id, query }) {
       h(
         "div.columns",
         h("div.stack", progressed && panel("Progress", null, h("div.padded", progressed)), output.render(task), input, result, task.history.length > 0 && attempts(task.history)),
-        h("div.stack", panel("Details", null, details(task))),
+        h("div.stack", panel("Details", null, details(task, asOf))),
       ),
     ];
   }
-  return { title: id, load, render, close: () => output?.close() };
+  return { title: id, load, render, close: stopFollowing };
 }

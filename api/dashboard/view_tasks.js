@@ -22,7 +22,7 @@ let handlers = [];
 const newerCursors = new Map();
 
 function remark(task) {
-  if (task.state === "running") return progress(task) ?? task.thread;
+  if (task.state === "running") return progress(task) ?? (task.thread && `on ${task.thread}`);
   const due = task.due_at && ["due ", ago(task.due_at), task.error && " · "];
   if (!task.error) return due ?? (task.key && `key ${task.key}`);
   return [due, h("span.code", { class: task.state === "failed" && "bad" }, task.error.code), " ", task.error.message.slice(0, MOST_CHARACTERS)];
@@ -37,7 +37,7 @@ function nothingFound(filters) {
   return empty("search", "No task matches", h("a.button", { href: link("tasks") }, "Clear the filters"));
 }
 
-export function tasksView({ query }) {
+export function tasksView(query) {
   const filters = filtersIn(query);
   const cursor = query.cursor ?? "";
   const selected = new Set();
@@ -46,7 +46,7 @@ export function tasksView({ query }) {
 
   // The daemon ends a page early when a search is slow, so one of ours may take several requests.
   async function search(signal) {
-    const found = { tasks: [], next: cursor, requests: 0 };
+    const found = { tasks: [], next: cursor, requests: 0, asOf: Date.now() };
     do {
       const parameters = withoutBlanks({ ...filters, limit: PAGE_SIZE - found.tasks.length, cursor: found.next });
       const reply = await get(`v1/tasks?${new URLSearchParams(parameters)}`, signal);
@@ -92,7 +92,7 @@ export function tasksView({ query }) {
       ["Pool", (task) => poolLink(task.pool), "pool"],
       ["Detail", (task) => remark(task) ?? "", "remark"],
       ["Attempts", (task) => count(task.attempts), "number attempts"],
-      ["Ran for", runTime, "number ran"],
+      ["Ran for", (task) => runTime(task, page.asOf), "number ran"],
       ["Created", (task) => ago(task.created_at), "number created"],
     ];
     const point = (event) => (isPointedAt = event.type === "pointermove" && event.pointerType === "mouse");
@@ -116,7 +116,7 @@ export function tasksView({ query }) {
     return cursor ? [empty("tray", "No older tasks"), footer()] : nothingFound(filters);
   }
 
-  function render(error) {
+  function render(_, error) {
     const ticked = page?.tasks.filter(({ id }) => selected.has(id)) ?? [];
     const clear = () => select(ticked, false);
     const actions =
@@ -128,5 +128,5 @@ export function tasksView({ query }) {
       h("div.card", stateTabs(filters), filterBar(filters, handlers), results(error)),
     ];
   }
-  return { title: "Tasks", load, render, showsErrors: true };
+  return { title: "Tasks", load, render, showsErrors: true, restartsWithQuery: true };
 }
