@@ -31,7 +31,8 @@ prints() {
 # Moves to a new folder. On exit the script's background jobs are stopped and the folder is removed.
 enter_scratch_folder() {
     scratch=$(mktemp -d)
-    trap 'jobs -pr | xargs -r kill 2>/dev/null || true; wait; rm -rf "$scratch"' EXIT
+    # The shell's own kill, since a minimal root has no other.
+    trap 'kill $(jobs -pr) 2>/dev/null || true; wait; rm -rf "$scratch"' EXIT
     cd "$scratch" || exit
 }
 
