@@ -1,5 +1,6 @@
 /* Input arrives as sent, and bad requests are refused clearly without disturbing anything. */
 #include "support/api.h"
+#include "support/mirror.h"
 
 static const char CAT[] = "handlers: {cat: {command: [cat]}}";
 
@@ -40,6 +41,33 @@ TEST(values_keep_their_text_in_each_runner_and_after_a_restart) {
     daemon_restart();
     for (size_t i = 0; i < COUNT_OF(FRAGILE); i++)
         assert_kept_exactly(ids[i], FRAGILE[i]);
+}
+
+/* Each handler fails until the second file, so what it gets has been read back from the store. */
+TEST(values_keep_their_text_for_commands_workers_and_urls_after_a_retry_and_a_crash) {
+    write_file(
+        "mirror.sh", "%s",
+        "echo '{\"ready\": true}' >&3\n"
+        "while read -r task; do printf '%s, \"result\": %s}\\n' \"${task%%,*}\" \"$task\" >&3; done\n");
+    struct daemon *daemon = serve("handlers: {cat: &fail {command: ['false']}, warm: *fail, hook: *fail}");
+    const char *handlers[] = {"cat", "warm", "hook"};
+    const char *ids[COUNT_OF(FRAGILE)][COUNT_OF(handlers)];
+    for (size_t i = 0; i < COUNT_OF(FRAGILE); i++)
+        for (size_t j = 0; j < COUNT_OF(handlers); j++)
+            ids[i][j] = text_at(run_task("{'handler': '%s', 'input': %s}", handlers[j], FRAGILE[i]), "id");
+    daemon_kill();
+    daemon->launch.config = format("handlers: {cat: {command: [cat]}, warm: {worker: [sh, mirror.sh]},"
+                                   " hook: {url: 'http://127.0.0.1:%d/200'}}",
+                                   mirror_start(false));
+    daemon_start();
+    assert_json(expect(200, "POST /v1/tasks/retry {'state': 'failed'}"), "{'count': %zu}",
+                COUNT_OF(FRAGILE) * COUNT_OF(handlers));
+    for (size_t i = 0; i < COUNT_OF(FRAGILE); i++) {
+        assert_string_equal(text_at(await_state(ids[i][0], "succeeded"), "result.stdout"), FRAGILE[i]);
+        assert_string_equal(json_at(await_state(ids[i][1], "succeeded"), "result.input"), FRAGILE[i]);
+        assert_string_equal(strrchr(text_at(await_state(ids[i][2], "succeeded"), "result.body"), ';') + 1,
+                            FRAGILE[i]);
+    }
 }
 
 TEST(values_keep_their_text_in_the_memory_store) {

@@ -1,6 +1,8 @@
 /* What a monitor sees: metrics as JSON and as Prometheus text, and the service's own routes. */
 #include "support/api.h"
 
+#include <unistd.h>
+
 /* One task has succeeded and one failed; one runs, two are queued, and one was rejected. */
 static void serve_busy_pool(void) {
     serve("pools: {default: {core_size: 1, queue_capacity: 2}}");
@@ -66,4 +68,24 @@ TEST(the_service_describes_itself) {
     assert_int_equal(length_at(handlers, "handlers"), 4);
     assert_contains(handlers->body, "\"job\"");
     assert_json(expect(200, "GET /v1/schedules"), "{'schedules': []}");
+}
+
+/* It is answered while the engine is stuck in a sync, so it can be reading neither the store nor the queue.
+ */
+TEST(a_scrape_does_not_depend_on_the_backlog_or_its_keys) {
+    enum { KEYS = 2000 };
+    serve("pools: {default: {paused: true}}", .store = SQLITE_FILE, .fault = "disk");
+    size_t lines = count_of(expect(200, "GET /metrics")->body, "\n");
+    struct buffer tasks = {0};
+    for (int i = 0; i < KEYS; i++)
+        buffer_printf(&tasks, "%s{\"handler\": \"noop\", \"key\": \"%d\"}", i ? "," : "", i);
+    expect(202, "POST /v1/batches {'tasks': [%s]}", (char *)keep(buffer_take(&tasks)));
+    write_file("hold-syncs", "\n");
+    struct reply *held = request_begin("POST /v1/tasks {'handler': 'noop'}");
+    WAIT_UNTIL(file_exists("sync-is-held"));
+    const char *text = expect(200, "GET /metrics")->body;
+    assert_contains(text, format("executor_queued_tasks{name=\"default\"} %d\n", KEYS));
+    assert_int_equal(count_of(text, "\n"), lines);
+    unlink("hold-syncs");
+    reply_await(202, held);
 }
