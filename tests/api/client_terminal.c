@@ -116,6 +116,7 @@ TEST(task_text_cannot_command_the_terminal) {
     run_in_terminal("true", 0);
     const char *written = read_file("written");
     assert_contains(written, "\033[35m");
+    /* NOLINTNEXTLINE(misc-misleading-bidirectional): it is written as escapes */
     static const char *const FORBIDDEN[] = {"\033]", "\a", "\033[2J", "\xc2\x9b", "\xe2\x80\xae", "\xff"};
     for (size_t i = 0; i < COUNT_OF(FORBIDDEN); i++)
         assert_lacks(written, FORBIDDEN[i]);
