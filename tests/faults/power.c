@@ -34,14 +34,15 @@ static bool is_chosen(const char *kind) {
 }
 
 static void keep_copy(int file) {
-    char link[32];
-    char path[PATH_MAX] = "";
+    char fd_path[32];
+    char target[PATH_MAX] = "";
     char copy_path[PATH_MAX + 8];
     struct stat status;
-    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-    if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || readlink(link, path, sizeof path - 1) < 0)
+    snprintf(fd_path, sizeof fd_path, "/proc/self/fd/%d", file);
+    if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) ||
+        readlink(fd_path, target, sizeof target - 1) < 0)
         return;
-    snprintf(copy_path, sizeof copy_path, "%s.synced", path);
+    snprintf(copy_path, sizeof copy_path, "%s.synced", target);
     int copy = open("copying", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (sendfile(copy, file, &(off_t){0}, (size_t)status.st_size) != status.st_size ||
         rename("copying", copy_path) != 0)
