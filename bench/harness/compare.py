@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .client import Client
 from .daemon import COMMAND, WORKER, Daemon, Settings
-from .load import INPUT, NOOP, Load, measure
+from .load import INPUT, NOOP, WAIT, Load, batch, measure
 from .scratch import (BUILD, CACHE, HARNESS, Environment, Failure, Scratch, compiled, is_stale, output_of,
                       postgres_url, slow_disk)
 
@@ -42,7 +42,7 @@ class Trial(Scratch):
         return self.rate(daemon, load, daemon.succeeded)
 
     def taskpoold_handler(self, handler: Settings) -> float:
-        load = Load({"handler": "t", "input": INPUT}, "/v1/tasks?wait=10s")
+        load = Load({"handler": "t", "input": INPUT}, WAIT)
         return self.taskpoold(load, {"handlers": {"t": handler}})
 
     def application(self, *argv: object, warm: int, env: Environment = {}) -> float:
@@ -94,7 +94,7 @@ WORK: dict[str, dict[str, Callable[[Trial], float]]] = {
     "submit": {"taskpoold": Trial.taskpoold, "bullmq": Trial.bullmq, "redis": Trial.redis,
                "beanstalkd": Trial.beanstalkd, "netty": Trial.netty},
     "slow-disk": {"taskpoold": Trial.taskpoold, "bullmq": Trial.bullmq, "redis": Trial.redis},
-    "batch": {"taskpoold": lambda trial: trial.taskpoold(Load({"tasks": [NOOP] * 1000}, "/v1/batches", 4)),
+    "batch": {"taskpoold": lambda trial: trial.taskpoold(batch([NOOP] * 1000)),
               "bullmq": Trial.bullmq_bulk},
     "command": {"taskpoold": lambda trial: trial.taskpoold_handler(COMMAND),
                 "webhook": lambda trial: trial.webhook("/bin/true")},

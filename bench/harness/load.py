@@ -3,13 +3,19 @@ import json
 import secrets
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .scratch import HARNESS, output_of
 
 INPUT = {"user": 12345, "to": "someone@example.com", "template": "welcome", "n": 7}
-NOOP = {"handler": "noop", "input": INPUT}
+NOOP: dict[str, object] = {"handler": "noop", "input": INPUT}
+WAIT = "/v1/tasks?wait=10s"
+
+
+def task_of_size(size: int, handler: str = "noop") -> dict[str, str]:
+    """A task whose input is `size` bytes of JSON. It is random, since PostgreSQL compresses what it can."""
+    return {"handler": handler, "input": secrets.token_urlsafe(size)[:size - 2]}
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,10 @@ class Load:
     path: str = "/v1/tasks"
     connections: int = 64
     headers: Mapping[str, str] = field(default_factory=dict)
+
+
+def batch(tasks: Sequence[object], connections: int = 4, **options: object) -> Load:
+    return Load(dict(options, tasks=tasks), "/v1/batches", connections)
 
 
 @dataclass
@@ -31,6 +41,10 @@ class Outcome:
     p99_ms: float
     # Of tasks finished, or of good replies if there is nothing else to count.
     rate: float = 0
+
+    @property
+    def reply_rate(self) -> float:
+        return (self.replies - self.refused) / self.seconds
 
     @property
     def errors(self) -> str:
@@ -48,7 +62,7 @@ def send(url: str, load: Load, seconds: int) -> Outcome:
                            "-s", HARNESS / "load.lua", url + load.path,
                            "--", "GET" if load.body is None else "POST", body.name, secrets.token_hex(4))
     outcome = Outcome(**json.loads(report.splitlines()[-1]))
-    outcome.rate = (outcome.replies - outcome.refused) / outcome.seconds
+    outcome.rate = outcome.reply_rate
     return outcome
 
 

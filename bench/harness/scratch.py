@@ -100,7 +100,7 @@ class Scratch(contextlib.ExitStack):
 
     def postgres(self) -> int:
         """Starts PostgreSQL with its default settings, so every commit is synced. Returns the port."""
-        tools = Path(output_of("pg_config", "--bindir").strip())
+        tools = postgres_tools()
         data = self.folder / "postgres"
         user = "postgres" if os.geteuid() == 0 else None
         data.mkdir()
@@ -113,6 +113,10 @@ class Scratch(contextlib.ExitStack):
         is_ready = [str(tools / "pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(port)]
         wait_until(lambda: subprocess.call(is_ready) == 0, "PostgreSQL", interval=0.1)
         return port
+
+
+def postgres_tools() -> Path:
+    return Path(output_of("pg_config", "--bindir").strip())
 
 
 def postgres_url(port: int) -> str:
