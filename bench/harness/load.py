@@ -5,11 +5,12 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from .scratch import HARNESS, output_of
 
 INPUT = {"user": 12345, "to": "someone@example.com", "template": "welcome", "n": 7}
-NOOP: dict[str, object] = {"handler": "noop", "input": INPUT}
+NOOP: Mapping[str, Any] = {"handler": "noop", "input": INPUT}
 WAIT = "/v1/tasks?wait=10s"
 
 

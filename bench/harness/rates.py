@@ -139,8 +139,8 @@ access = group("Tokens and TLS", [
 ])
 
 inputs = group("Input sizes", [
-    Case(f"{name}, {way}", Load(task_of_size(size, handler), path))
-    for name, size in [("100 B", 100), ("10 KB", 10_000), ("1 MB", 1_000_000)]
+    Case(f"{name}, {way}", Load(task_of_size(size, handler), path, connections))
+    for name, size, connections in [("100 B", 100, 64), ("10 KB", 10_000, 64), ("1 MB, 4 connections", 1_000_000, 4)]
     for way, handler, path in [("`noop`", "noop", "/v1/tasks"), ("`echo` with `wait`", "echo", WAIT)]
 ])
 
