@@ -40,12 +40,10 @@ class Outcome:
     socket_errors: int
     median_ms: float
     p99_ms: float
-    # Of tasks finished, or of good replies if there is nothing else to count.
+    # Of 2xx replies.
+    reply_rate: float = 0
+    # Of tasks finished, or the same if there is nothing else to count.
     rate: float = 0
-
-    @property
-    def reply_rate(self) -> float:
-        return (self.replies - self.refused) / self.seconds
 
     @property
     def errors(self) -> str:
@@ -63,7 +61,7 @@ def send(url: str, load: Load, seconds: int) -> Outcome:
                            "-s", HARNESS / "load.lua", url + load.path,
                            "--", "GET" if load.body is None else "POST", body.name, secrets.token_hex(4))
     outcome = Outcome(**json.loads(report.splitlines()[-1]))
-    outcome.rate = outcome.reply_rate
+    outcome.rate = outcome.reply_rate = (outcome.replies - outcome.refused) / outcome.seconds
     return outcome
 
 

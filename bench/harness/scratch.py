@@ -63,10 +63,12 @@ class Server:
 
 
 class Scratch(contextlib.ExitStack):
-    """Leaving the `with` block stops the servers and removes the folder."""
+    """Leaving the `with` block stops the servers and removes the folder. For the main thread only."""
 
     def __init__(self) -> None:
         super().__init__()
+        # SIGTERM must unwind as Ctrl-C does, or the servers would stay behind.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="taskpoold-bench-")))
         self.folder.chmod(0o755)
 
