@@ -47,6 +47,9 @@ static double read_amount(const char **text, const struct unit *units) {
 }
 
 bool duration_parse(const char *text, int64_t *ms) {
+    enum { TEXT_MAX = 100 };
+    if (strnlen(text, TEXT_MAX + 1) > TEXT_MAX)
+        return false;
     double total = 0;
     if (strcmp(text, "0") != 0) {
         do {

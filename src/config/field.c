@@ -2,30 +2,28 @@
 
 #include "base/json_write.h"
 
-static const struct field *find_field(const struct field *fields, const char *name, struct fault *fault) {
+static const struct field *find_field(const struct field *fields, const cJSON *member, struct fault *fault) {
     for (const struct field *field = fields; field->name; field++)
-        if (names_match(field->name, name))
+        if (names_match(field->name, member->string))
             return field;
-    struct suggester suggester = {.typed = name};
+    struct shown name = tree_show_name(member);
+    struct suggester suggester = {.typed = name.text};
     for (const struct field *field = fields; field->name; field++)
         suggester_offer(&suggester, field->name);
-    /* What follows a colon was meant as the value, which may be a secret. */
-    const char *colon = strchr(name, ':');
-    char *shown = colon ? xasprintf("%.*s:...", (int)(colon - name), name) : xstrdup(name);
-    suggester_refuse(&suggester, fault, shown, "unknown name \"%.80s\"%s", shown,
-                     colon ? " (a colon needs a space after it)" : "");
-    free(shown);
+    suggester_refuse(&suggester, fault, name.text, "unknown name \"%s\"%s", name.text,
+                     strchr(name.text, ':') ? " (a colon needs a space after it)" : "");
     return NULL;
 }
 
 static bool decode_member(const struct field *fields, const cJSON *member, void *target,
                           struct presence *presence, struct fault *fault) {
-    const struct field *field = find_field(fields, member->string, fault);
+    const struct field *field = find_field(fields, member, fault);
     if (!field)
         return false;
     uint64_t bit = FIELD_BIT(field - fields);
     if ((presence->given | presence->nulled) & bit)
-        return fault_set(fault, field->name, "is given twice; remove one");
+        return tree_has_mark(member, TREE_MERGED) ||
+               fault_set(fault, field->name, "is given twice; remove one");
     if (cJSON_IsNull(member)) {
         presence->nulled |= bit;
         return true;

@@ -114,7 +114,7 @@ static bool decode_duration(const struct field *field, const cJSON *node, void *
         return !field->max || *ms <= field->max || refuse_duration(node, "less", field->max, fault);
     }
     size_t digits = strspn(text, "0123456789.");
-    if (digits > 0 && text[digits] == '\0' && !tree_is_secret(node))
+    if (digits > 0 && text[digits] == '\0' && !tree_has_mark(node, TREE_SECRET))
         return fault_set(fault, NULL,
                          "%.20s needs a unit; write %.20ss for seconds or %.20sms for milliseconds", text,
                          text, text);
@@ -310,18 +310,23 @@ static void encode_text_list(const struct field *field, const void *value, struc
 
 const struct field_type FIELD_TEXT_LIST = {decode_text_list, encode_text_list};
 
+static bool check_pair(const struct pairs *pairs, const cJSON *member, struct fault *fault) {
+    /* YAML reads {NAME:value} and {NAME=value} as a name with no value. */
+    if (cJSON_IsNull(member) && strpbrk(member->string, ":= "))
+        return fault_set(fault, NULL, "has no value; write it as NAME: value, with a colon and a space");
+    return !strings_contain(&pairs->names, member->string) ||
+           fault_set(fault, NULL, "is given twice; remove one");
+}
+
 static bool decode_pairs(const struct field *field, const cJSON *node, void *value, struct fault *fault) {
     struct pairs *pairs = value;
     if (!cJSON_IsObject(node))
         return fault_set(fault, NULL, "expected named values, as in {NAME: value}");
     const cJSON *member = NULL;
     cJSON_ArrayForEach(member, node) {
-        bool added = strings_contain(&pairs->names, member->string)
-                         ? fault_set(fault, NULL, "is given twice; remove one")
-                         : add_text(field, member, &pairs->values, fault);
-        if (!added) {
+        if (!check_pair(pairs, member, fault) || !add_text(field, member, &pairs->values, fault)) {
             fault->line = member->valueint;
-            return fault_within(fault, "%s", member->string);
+            return fault_within(fault, "%s", tree_show_name(member).text);
         }
         strings_add(&pairs->names, xstrdup(member->string));
     }

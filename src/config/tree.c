@@ -6,8 +6,12 @@
 
 #include <stdio.h>
 
-/* More than any request needs, and few enough that a huge body cannot become a huger tree. */
-enum { JSON_NODES_MAX = 4096 };
+/* More than any request needs. A huge body must not become a huger tree, and each level reads it again. */
+enum { JSON_NODES_MAX = 4096, JSON_LEVELS_MAX = 4 };
+
+struct budget {
+    int nodes, levels;
+};
 
 cJSON *tree_node(int type, char *text) {
     cJSON *node = xmalloc(sizeof *node);
@@ -28,23 +32,32 @@ const cJSON *tree_member(const cJSON *object, const char *name) {
     return member;
 }
 
-void tree_mark_secret(cJSON *node) {
-    node->valuedouble = 1;
+void tree_mark(cJSON *node, enum tree_mark mark) {
+    node->valuedouble = (unsigned)node->valuedouble | mark;
 }
 
-bool tree_is_secret(const cJSON *node) {
-    return node->valuedouble > 0;
+bool tree_has_mark(const cJSON *node, enum tree_mark mark) {
+    return (unsigned)node->valuedouble & mark;
 }
 
 struct shown tree_show(const cJSON *node) {
     struct shown shown;
     if (!node->valuestring)
         snprintf(shown.text, sizeof shown.text, cJSON_IsArray(node) ? "a list" : "a set of named values");
-    else if (tree_is_secret(node))
+    else if (tree_has_mark(node, TREE_SECRET))
         snprintf(shown.text, sizeof shown.text, "the value from the environment");
     else
         snprintf(shown.text, sizeof shown.text, cJSON_IsString(node) ? "\"%.80s%s\"" : "%.80s%s",
                  node->valuestring, strnlen(node->valuestring, 81) > 80 ? "..." : "");
+    return shown;
+}
+
+struct shown tree_show_name(const cJSON *member) {
+    const char *name = member->string;
+    size_t length = strcspn(name, ":= ");
+    struct shown shown;
+    snprintf(shown.text, sizeof shown.text, "%.*s%s", (int)MIN(length + 1, 80), name,
+             name[MIN(length, 80)] ? "..." : "");
     return shown;
 }
 
@@ -66,15 +79,17 @@ static cJSON *opaque_node(struct span json) {
     return tree_node(cJSON_Raw, buffer_take(&text));
 }
 
-static cJSON *convert(struct span json, const char *opaque, int *budget, struct fault *fault);
+static cJSON *convert(struct span json, const char *opaque, struct budget *budget, struct fault *fault);
 
-static bool convert_children(cJSON *parent, struct span json, const char *opaque, int *budget,
+static bool convert_children(cJSON *parent, struct span json, const char *opaque, struct budget *budget,
                              struct fault *fault) {
+    if (--budget->levels < 0)
+        return fault_set(fault, NULL, "is nested deeper than any setting is");
     bool named = cJSON_IsObject(parent);
     struct span quoted;
     struct span value;
     for (struct json_cursor cursor = json_enter(json); json_next(&cursor, named ? &quoted : NULL, &value);) {
-        if (--*budget < 0)
+        if (--budget->nodes < 0)
             return fault_set(fault, NULL, "holds far more values than any setting takes");
         char *name = named ? unquote(quoted) : NULL;
         if (named && !name)
@@ -89,10 +104,11 @@ static bool convert_children(cJSON *parent, struct span json, const char *opaque
         }
         tree_add(parent, name, child);
     }
+    budget->levels++;
     return true;
 }
 
-static cJSON *convert(struct span json, const char *opaque, int *budget, struct fault *fault) {
+static cJSON *convert(struct span json, const char *opaque, struct budget *budget, struct fault *fault) {
     char first = json.data[0];
     if (first == '{' || first == '[') {
         cJSON *node = tree_node(first == '{' ? cJSON_Object : cJSON_Array, NULL);
@@ -116,8 +132,7 @@ static cJSON *convert(struct span json, const char *opaque, int *budget, struct 
 }
 
 cJSON *tree_from_json(struct span json, const char *opaque, struct fault *fault) {
-    int budget = JSON_NODES_MAX;
-    return convert(json, opaque, &budget, fault);
+    return convert(json, opaque, &(struct budget){JSON_NODES_MAX, JSON_LEVELS_MAX}, fault);
 }
 
 /* Finds the child that `*path` starts with, and moves past it. Names may hold dots, so the longest wins. */

@@ -18,15 +18,21 @@ void tree_add(cJSON *parent, char *name, cJSON *child);
 /* The member with this name, in whatever spelling, or NULL. */
 const cJSON *tree_member(const cJSON *object, const char *name);
 
-/* Marks a node whose text came from the environment, and so may be a secret. */
-void tree_mark_secret(cJSON *node);
-bool tree_is_secret(const cJSON *node);
+enum tree_mark {
+    TREE_SECRET = 1, /* its text came from the environment */
+    TREE_MERGED = 2, /* a merge key brought it, so it yields to the same setting in another spelling */
+};
+void tree_mark(cJSON *node, enum tree_mark mark);
+bool tree_has_mark(const cJSON *node, enum tree_mark mark);
 
 /* A node as an error message may quote it. */
 struct shown {
     char text[96];
 };
 struct shown tree_show(const cJSON *node);
+/* A member's name, up to any ":", "=" or space. What follows was meant as the value, which may be a secret.
+ */
+struct shown tree_show_name(const cJSON *member);
 
 /* `json` must have passed json_check. A member of the top object named `opaque` (which may be NULL) is
  * not taken apart: it becomes one cJSON_Raw node of compact JSON, whatever its size. */

@@ -66,7 +66,7 @@ static cJSON *expand_string(const char *text, struct fault *fault) {
     buffer_append_text(&expanded, text);
     cJSON *node = tree_node(cJSON_String, buffer_take(&expanded));
     if (has_variable)
-        tree_mark_secret(node);
+        tree_mark(node, TREE_SECRET);
     return node;
 }
 
@@ -104,7 +104,7 @@ static cJSON *convert_scalar(struct converter *converter, const yaml_node_t *nod
 
 static cJSON *convert(struct converter *converter, int index, int depth);
 
-/* Moves over the members that the mapping does not have yet. */
+/* Moves over the members that the mapping lacks. Names are compared exactly, since they may be a user's. */
 static bool merge(cJSON *mapping, cJSON *source) {
     if (cJSON_IsArray(source)) {
         cJSON *each = NULL;
@@ -115,7 +115,8 @@ static bool merge(cJSON *mapping, cJSON *source) {
         return true;
     }
     for (cJSON *member; (member = cJSON_DetachItemFromArray(source, 0));) {
-        if (tree_member(mapping, member->string))
+        tree_mark(member, TREE_MERGED);
+        if (cJSON_GetObjectItemCaseSensitive(mapping, member->string))
             cJSON_Delete(member);
         else
             cJSON_AddItemToArray(mapping, member);
@@ -196,6 +197,8 @@ static const char *likely_fix(const yaml_parser_t *parser, struct span yaml) {
         return "remove any ``` lines, and quote text that starts with `";
     if (next == '@')
         return "quote text that starts with @, as in \"@daily\"";
+    if (next == ':' && parser->context && strstr(parser->context, "flow"))
+        return "quote text that starts with [, as in \"[::1]:8470\"";
     if (memmem(yaml.data, yaml.length, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
         return "the file has no-break spaces, as text copied from a web page does; make them plain spaces";
     return "check the indentation, quotes and brackets";

@@ -79,6 +79,7 @@ TEST(an_error_gives_the_line_the_bad_value_and_the_fix) {
         {"```yaml\npools: {}\n```", 1, "", "remove any ```"},
         {"log_format:\xc2\xa0text\npools: {}", 2, "", "no-break spaces"},
         {"schedules:\n  s:\n    cron: @daily", 3, "", "\"@daily\""},
+        {"\nlisten: [::1]:8470", 2, "", "\"[::1]:8470\""},
         {"\nretention: 6M", 2, "6M", "7d"},
         {"pools: *nowhere", 1, "alias", "anchor"},
         {"\nlisten: '{{env.NOT_SET}}'", 2, "NOT_SET", ""},
@@ -100,6 +101,23 @@ TEST(an_error_gives_the_line_the_bad_value_and_the_fix) {
             test_fail("%s\nexpected line %d, `%s` and `%s`, but it exited with %d and said:\n%s",
                       cases[i].config, cases[i].line, cases[i].value, cases[i].fix, outcome.status,
                       outcome.output);
+    }
+}
+
+TEST(a_secret_that_has_run_into_its_name_is_not_shown) {
+    const char *configs[] = {
+        "tokens: [{name: a, role: admin, secret:hunter2}]",
+        "tokens: [{name: a, role: admin, secret=hunter2}]",
+        "tokens: [{name: a, role: admin, secret hunter2}]",
+        "handlers: {h: {command: [env], env: {secret=hunter2}}}",
+        "handlers: {h: {command: [env], env: {secret:hunter2}}}",
+        "handlers: {h: {url: 'http://127.0.0.1:1/', headers: {secret:Bearer hunter2}}}",
+    };
+    for (size_t i = 0; i < COUNT_OF(configs); i++) {
+        struct outcome outcome = check(configs[i]);
+        assert_int_equal(outcome.status, 1);
+        assert_contains(outcome.output, ".secret");
+        assert_lacks(outcome.output, "hunter2");
     }
 }
 
@@ -139,6 +157,15 @@ TEST(the_file_forgives_spellings_and_encodings) {
     shell("iconv -t UTF-16 taskpoold.yaml >wide.yaml");
     serve(NULL, .arguments = {"--config", "wide.yaml"});
     assert_pool_p_was_read();
+}
+
+TEST(a_merge_key_joins_spellings_of_a_setting_but_not_of_users_names) {
+    serve("x-proxy: &proxy {http_proxy: lower, HTTP_PROXY: upper, a_b: merged}\n"
+          "x-sizes: &sizes {coreSize: 2, MAX-SIZE: 9}\n"
+          "pools: {p: {<<: *sizes, max_size: 3, policy: caller_runs}}\n"
+          "handlers: {h: {command: [printenv, http_proxy, HTTP_PROXY, a_b], env: {<<: *proxy, a_b: own}}}");
+    assert_pool_p_was_read();
+    assert_json(run_task("{'handler': 'h'}"), "{'result': {'stdout': 'lower\\nupper\\nown\\n'}}");
 }
 
 TEST(a_file_of_comments_is_fine) {

@@ -165,6 +165,15 @@ TEST(nesting_is_limited) {
                    "200");
 }
 
+/* Taking these apart would cost seconds on the loop at the size that a body may have. */
+TEST(a_setting_far_deeper_or_longer_than_any_real_one_is_not_taken_apart) {
+    serve(NULL);
+    assert_contains(expect(400, "POST /v1/tasks {'handler': 'noop', 'retry': [[[[0]]]]}")->body,
+                    "nested deeper");
+    assert_json(expect(400, "POST /v1/tasks {'handler': 'noop', 'delay': '%s'}", repeat("1s", 51)),
+                "{'field': 'delay'}");
+}
+
 TEST(an_oversize_body_is_refused) {
     serve("max_body: 1KiB");
     const char *fits = format("%-1024s", "{\"handler\": \"noop\"}");
