@@ -12,10 +12,13 @@ import { health } from "./pool_health.js";
 import { clusterNote, poolLabels } from "./pool_summary.js";
 import { link } from "./route.js";
 import { mayAdminister, maySeeTasks } from "./session.js";
-import { button, empty, heading, loading, tasksLink } from "./widgets.js";
+import { NOTHING, button, empty, heading, loading, tasksLink } from "./widgets.js";
 
 const FEW = 6;
 const MOST_SHOWN = 30;
+
+// A rate takes two readings, and until then a zero would be a guess.
+const recentRate = (samples, name) => (samples.length > 0 ? rate(recent(samples, name)) : NOTHING);
 
 function totals(pools) {
   const samples = samplesOf();
@@ -26,10 +29,10 @@ function totals(pools) {
   };
   return h(
     "div.tiles",
-    tile("Throughput", rate(recent(samples, "completed")), "completed", "good"),
+    tile("Throughput", recentRate(samples, "completed"), "completed", "good"),
     tile("Running", total("active"), "active", "busy", "running"),
     tile("Queued", total("queued"), "queued", "warn", "queued"),
-    tile("Rejected", rate(recent(samples, "rejected")), "rejected", "bad"),
+    tile("Rejected", recentRate(samples, "rejected"), "rejected", "bad"),
     tile("Dead letters", total("dead_letters"), "dead_letters", "bad", "failed"),
   );
 }
@@ -39,10 +42,10 @@ function trends(pool) {
   const trend = (title, figure, name, tone) => h("div.trend", h("h3", title), h("b", figure), sparkline(samples, { name, tone }));
   return h(
     "div.trends",
-    trend("Throughput", rate(recent(samples, "completed")), "completed", "good"),
+    trend("Throughput", recentRate(samples, "completed"), "completed", "good"),
     trend("Queue depth", count(pool.metrics.queued), "queued", "warn"),
     trend("Wait, p95", duration(pool.metrics.wait_ms.p95), "wait_p95", "busy"),
-    trend("Rejected", rate(recent(samples, "rejected")), "rejected", "bad"),
+    trend("Rejected", recentRate(samples, "rejected"), "rejected", "bad"),
   );
 }
 

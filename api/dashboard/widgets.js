@@ -5,7 +5,7 @@ import { icon } from "./icons.js";
 import { link } from "./route.js";
 import { maySeePools, maySeeTasks } from "./session.js";
 
-export const NOTHING = h("span.faint", "–");
+export const NOTHING = h("span.faint.nothing", "–");
 
 // A tone is one of good, warn, bad, busy and calm.
 export const badge = (tone, text) => h("span.badge", { class: tone }, text);

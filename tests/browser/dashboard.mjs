@@ -215,7 +215,7 @@ describe("the dashboard", { concurrency: 3 }, () => {
     await awaitRows(page, 1);
   });
 
-  scenario("every view fits a phone", async (page, scratch) => {
+  scenario("long names and texts fit a phone", async (page, scratch) => {
     const name = "a-long-name-".repeat(5);
     const daemon = await scratch.serve({
       pools: { [name]: {} },
