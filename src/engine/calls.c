@@ -1,5 +1,6 @@
 #include "engine/calls.h"
 
+#include "engine/cluster.h"
 #include "engine/inbox.h"
 #include "engine/ledger.h"
 
@@ -124,6 +125,8 @@ void calls_refuse_changes(struct engine *engine, const char *reason) {
 }
 
 static void answer(struct engine *engine, struct call *call) {
+    /* The last read may have hung for as long as the lease allowed, and this one may hang too. */
+    cluster_mind_lease(engine);
     if (!call->reply.status)
         call->operation->answer(engine, call);
     if (store_error(engine->store)) {
@@ -133,8 +136,12 @@ static void answer(struct engine *engine, struct call *call) {
     if (!call->reply.status && engine->phase == ENGINE_STOPPED)
         call_refuse_shutting_down(call);
     if (call->reply.status) {
+        bool is_large = call->reply.body.length > SMALL_REPLY;
         charge_for_reply(call);
         finish(engine, call);
+        /* Or the blobs that were read for all of a turn's replies would add up. */
+        if (is_large)
+            ledger_end_turn(engine);
         return;
     }
     move(call, &engine->held);

@@ -53,8 +53,8 @@ void cluster_catch_up(struct engine *engine) {
         turn_clock_follow(engine, follower.clock_us - follower.heard_us, follower.clock_us - asked_us);
     turn_clock_read(engine);
     engine->cluster.next_poll_us = engine->now_us + POLL_US;
-    cluster_mind_lease(engine);
     engine_tell_listeners(engine);
+    cluster_mind_lease(engine);
     if (is_whole && !engine->cluster.was_expelled)
         ledger_refresh_stale(engine);
     else
@@ -71,7 +71,10 @@ bool cluster_should_poll(const struct engine *engine) {
 
 void cluster_mind_lease(struct engine *engine) {
     struct cluster *cluster = &engine->cluster;
-    bool is_fenced = engine->is_shared && engine->now_us >= store_safe_until_us(engine->store);
+    bool is_fenced = engine->is_shared && clock_steady_us() >= store_safe_until_us(engine->store);
+    /* The windows go first, or each thread that is stopped would start another task. */
+    if (is_fenced && !cluster->is_fenced)
+        recovery_forget(engine);
     if (is_fenced)
         stopping_interrupt_all(engine);
     if (is_fenced == cluster->is_fenced)

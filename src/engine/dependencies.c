@@ -4,6 +4,11 @@
 #include "engine/ledger.h"
 #include "engine/task.h"
 
+/* Results may be large and dependents many, so a slice is bounded in bytes as well. */
+static bool has_copied_enough(const struct engine *engine) {
+    return engine->copied_in_turn >= (size_t)SLICE * 16 * KIB;
+}
+
 static void cancel_for(struct engine *engine, struct task *child, int64_t parent_id,
                        const struct task *parent) {
     task_set_error(engine, child, "dependency_failed", "it runs after task %s, which is %s",
@@ -15,9 +20,11 @@ static void cancel_for(struct engine *engine, struct task *child, int64_t parent
 /* A copy, since the parent may expire before its siblings finish. */
 static void inherit_result(struct engine *engine, const struct task *child, struct task *parent,
                            int64_t position) {
-    if (child->row.flags & TASK_INHERITS_INPUT)
-        store_put_blob(engine->store, (struct blob_key){child->row.id, BLOB_PARENT_RESULT, position},
-                       bytes_span(ledger_result(engine, parent)));
+    if (!(child->row.flags & TASK_INHERITS_INPUT))
+        return;
+    struct span result = bytes_span(ledger_result(engine, parent));
+    store_put_blob(engine->store, (struct blob_key){child->row.id, BLOB_PARENT_RESULT, position}, result);
+    engine->copied_in_turn += result.length;
 }
 
 struct result_list {
@@ -39,6 +46,7 @@ static bool take_inherited_input(struct engine *engine, struct task *child) {
                      add_result, &list);
     json_close(&list.json, ']');
     store_delete_blobs(engine->store, child->row.id, BLOB_PARENT_RESULT, BLOB_PARENT_RESULT);
+    engine->copied_in_turn += list.json.length;
     bool fits = list.json.length <= list.limit;
     if (fits) {
         struct bytes *input = bytes_copy(buffer_span(&list.json));
@@ -70,7 +78,7 @@ void dependencies_await(struct engine *engine, struct task *task) {
         struct task *parent = ledger_get(engine, link.parent);
         if (!parent || parent->row.state > TASK_SUCCEEDED) {
             cancel_for(engine, task, link.parent, parent);
-        } else if (parent->row.state == TASK_SUCCEEDED) {
+        } else if (parent->row.state == TASK_SUCCEEDED && !has_copied_enough(engine)) {
             /* A link from before a retry would count this parent a second time. */
             if (parent->row.due)
                 store_delete_link(engine->store, link);
@@ -80,6 +88,8 @@ void dependencies_await(struct engine *engine, struct task *task) {
             parent->row.flags |= TASK_HAS_DEPENDENTS;
             ledger_mark_dirty(engine, parent);
             task->row.parents++;
+            if (parent->row.state == TASK_SUCCEEDED && !parent->row.due)
+                dependencies_note_finish(engine, parent);
         }
     }
     descriptor_free(&options);
@@ -96,6 +106,10 @@ size_t dependencies_tell(struct engine *engine, struct task *parent, size_t limi
     struct link *links = xmalloc(limit * sizeof *links);
     size_t count = store_get_links(engine->store, parent->row.id, links, limit);
     for (const struct link *link = links; link < links + count; link++) {
+        if (has_copied_enough(engine)) {
+            count = limit;
+            break;
+        }
         store_delete_link(engine->store, *link);
         struct task *child = ledger_get(engine, link->child);
         if (!child || child->row.state != TASK_DEPENDENT)

@@ -11,7 +11,8 @@
 void dependencies_await(struct engine *engine, struct task *task);
 
 void dependencies_note_finish(struct engine *engine, struct task *parent);
-/* Tells up to `limit` dependents, and returns how many. The parent stays due until all know. */
+/* Tells up to `limit` dependents. Returns how many, or `limit` if the turn has copied enough results. The
+ * parent stays due until all know. */
 size_t dependencies_tell(struct engine *engine, struct task *parent, size_t limit);
 
 #endif

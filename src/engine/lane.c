@@ -200,8 +200,13 @@ static struct task *next_to_run(struct engine *engine, struct lane *lane, struct
     while (has_backlog(lane) && has_time(engine)) {
         struct task *task = ledger_next(engine, cursor);
         lane->floor = task ? (struct heap_node){task->row.rank, task->row.seq} : AFTER_ALL;
-        if (task && !task_park_if_hindered(engine, task) && task_runs_here(engine, task))
-            return task;
+        if (task && !task_park_if_hindered(engine, task) && task_runs_here(engine, task)) {
+            if (!task_requeue_if_key_is_late(engine, task))
+                return task;
+            /* That may have put tasks behind the cursor. */
+            ledger_close(cursor);
+            *cursor = backlog_cursor(lane, 1);
+        }
         engine->passed_in_turn += task != NULL;
     }
     return NULL;

@@ -30,7 +30,7 @@ void ledger_mark_dirty(struct engine *engine, struct task *task);
 void ledger_delete(struct engine *engine, struct task *task);
 void ledger_unpin(struct engine *engine, struct task *task);
 
-/* Borrowed until the turn ends; NULL is JSON's null. */
+/* Borrowed until ledger_end_turn; NULL is JSON's null. */
 struct bytes *ledger_input(struct engine *engine, struct task *task);
 struct bytes *ledger_result(struct engine *engine, struct task *task);
 /* Both retain the value. */
@@ -54,7 +54,7 @@ void ledger_close(struct ledger_cursor *cursor);
 struct task *ledger_first(struct engine *engine, struct selector selector);
 
 void ledger_flush(struct engine *engine);
-/* Frees the tasks that nothing pins. */
+/* Frees the blobs that were read, and the tasks that nothing pins. Also safe between two answers. */
 void ledger_end_turn(struct engine *engine);
 /* After a failed turn: nothing in memory can be trusted. */
 void ledger_forget(struct engine *engine);

@@ -9,7 +9,8 @@
 
 /* After catching up. */
 void news_begin(struct engine *engine);
-/* For a task that was stored before this turn, which another node may have in memory. */
+/* For a task that was stored before this turn, which another node may have in memory or be reading the
+ * output of. */
 void news_note_change(struct engine *engine, int64_t id);
 void news_save(struct engine *engine);
 /* Takes in another node's. */

@@ -4,6 +4,7 @@
 #include "engine/calls.h"
 #include "engine/keys.h"
 #include "engine/ledger.h"
+#include "engine/news.h"
 #include "engine/outages.h"
 #include "engine/pool.h"
 #include "engine/run.h"
@@ -44,6 +45,7 @@ static void apply_report(struct engine *engine, struct run *run) {
             ledger_mark_dirty(engine, task);
         task->row.flags |= TASK_HAS_OUTPUT;
         calls_wake_watchers(engine, task);
+        news_note_change(engine, task->row.id);
     }
     if (run->unsaved.progress) {
         bytes_replace(&task->row.progress, bytes_retain(run->unsaved.progress));

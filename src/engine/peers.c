@@ -6,6 +6,8 @@
 #include "engine/outages.h"
 #include "engine/sweep.h"
 
+#include <stdio.h>
+
 enum { ROLL_CALL_US = 250 * US_PER_MS };
 
 /* Its record is {"file": digest, "listens": bool, "sweeps": bool, "offers": {handler: [pool, ...]}}. */
@@ -47,6 +49,20 @@ bool peers_can_run(const struct engine *engine, const char *handler, const char 
     for (const struct peer *peer = engine->cluster.peers; peer; peer = peer->hh.next)
         if (offers(peer, handler, pool))
             return true;
+    return false;
+}
+
+bool peers_find_handler(const struct engine *engine, const char *handler, char first_pool[NAME_SIZE]) {
+    for (const struct peer *peer = engine->cluster.peers; peer; peer = peer->hh.next) {
+        struct span pools;
+        struct span name;
+        if (!json_member(peer->offers, span_of(handler), &pools))
+            continue;
+        struct json_cursor cursor = json_enter(pools);
+        if (json_next(&cursor, NULL, &name))
+            snprintf(first_pool, NAME_SIZE, "%.*s", (int)name.length - 2, name.data + 1);
+        return true;
+    }
     return false;
 }
 

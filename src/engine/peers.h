@@ -11,6 +11,8 @@ void peers_free(struct engine *engine);
 /* Whether that node is another one, which has not left or been found dead. */
 bool peers_include(const struct engine *engine, int64_t node);
 bool peers_can_run(const struct engine *engine, const char *handler, const char *pool);
+/* Whether any has the handler. Leaves `first_pool` as it is if the handler may run in any pool. */
+bool peers_find_handler(const struct engine *engine, const char *handler, char first_pool[NAME_SIZE]);
 /* Whether any was started or reloaded with the file of this digest. */
 bool peers_have_file(const struct engine *engine, struct span digest);
 

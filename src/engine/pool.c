@@ -220,6 +220,8 @@ void pools_publish(struct engine *engine) {
     for (struct pool *pool; (pool = engine->touched);) {
         engine->touched = pool->next_touched;
         pool->is_touched = false;
+        pool->wants_recycle |= pool->recycles_done != pool->record.recycles;
+        pool->recycles_done = pool->record.recycles;
         POOL_EACH_LANE(pool, lane) {
             if (!lane_deliver(engine, lane)) {
                 pool->wants_prestart = true;

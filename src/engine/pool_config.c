@@ -290,7 +290,7 @@ static void decide_recycle(struct engine *engine, struct call *call) {
     struct pool *pool = pool_need(engine, pool_call_of(call)->name, call);
     if (pool) {
         pool->record.recycles++;
-        pool->record_changed = pool->wants_recycle = pool->wants_prestart = true;
+        pool->record_changed = pool->wants_prestart = true;
         pool_touch(pool);
         outages_clear(engine);
         sweep_all_pools(engine, SWEEP_HELD_BACK);

@@ -3,6 +3,7 @@
 #include "base/json_write.h"
 #include "engine/calls.h"
 #include "engine/lane.h"
+#include "engine/peers.h"
 #include "engine/pool.h"
 #include "engine/pool_config.h"
 #include "engine/run.h"
@@ -91,15 +92,26 @@ static void stop(struct engine *engine, struct pool *pool) {
     buffer_free(&unrun);
 }
 
-static void start_hook(struct engine *engine, struct pool *pool, const char *name) {
+/* The pool itself, unless the handler may not run there. NULL if no node has the handler. */
+static struct pool *find_hook_host(struct engine *engine, struct pool *pool, const char *name) {
     const struct config_handler *entry = config_find_handler(engine->config, name);
-    if (!entry) {
+    if (entry) {
+        const struct strings *allowed = &entry->handler->pools;
+        bool runs_here = allowed->count == 0 || strings_contain(allowed, pool->name->data);
+        return runs_here ? pool : pool_obtain(engine, allowed->items[0]);
+    }
+    if (peers_can_run(engine, name, pool->name->data))
+        return pool;
+    char host[NAME_SIZE] = "";
+    return peers_find_handler(engine, name, host) ? pool_obtain(engine, host) : NULL;
+}
+
+static void start_hook(struct engine *engine, struct pool *pool, const char *name) {
+    struct pool *host = find_hook_host(engine, pool, name);
+    if (!host) {
         log_warn("pool %s skips on_terminate handler %s, which has left the file", pool->name->data, name);
         return;
     }
-    const struct strings *allowed = &entry->handler->pools;
-    bool runs_here = allowed->count == 0 || strings_contain(allowed, pool->name->data);
-    struct pool *host = runs_here ? pool : pool_obtain(engine, allowed->items[0]);
     if (host != pool && host->record.phase >= PHASE_STOPPING) {
         log_warn("pool %s skips on_terminate handler %s, whose pool %s is %s", pool->name->data, name,
                  host->name->data, pool_state_name(host));

@@ -50,14 +50,13 @@ static void read_pool(void *context, const char *name, struct span json) {
 
 void pool_records_follow_settings(struct engine *engine, const char *name, struct span json) {
     struct pool *pool = pool_obtain(engine, name);
-    struct pool_record old = pool->record;
+    enum pool_phase old_phase = pool->record.phase;
     pool->record = (struct pool_record){0};
     if (json.data)
         read_pool(engine, name, json);
-    pool->wants_recycle |= pool->record.recycles != old.recycles;
     pool->wants_prestart = pool->view_is_old = true;
     pool_touch(pool);
-    if (pool->record.phase != old.phase) {
+    if (pool->record.phase != old_phase) {
         pool->last_activity_us = engine->now_us;
         calls_wake_all(engine);
     }

@@ -167,6 +167,7 @@ struct pool {
     struct alarm alarm;
     struct sweep sweep;
     bool wants_prestart, wants_recycle;
+    int64_t recycles_done; /* by this node, of those in the record */
 
     bool is_touched, is_unsettled, record_changed, counts_changed, view_is_old;
     struct pool *next_touched, *next_unsettled;
@@ -290,6 +291,7 @@ struct engine {
     struct heap alarms;
     int64_t next_due_ms, next_expiry_ms, next_cron_ms, next_every_us;
     int64_t finished_in_turn, passed_in_turn;
+    size_t copied_in_turn; /* bytes, from results to the inputs of dependents */
     bool has_chores, has_sweeps, schedules_changed, clock_has_jumped;
 
     bool needs_recovery, config_changed;

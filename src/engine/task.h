@@ -1,8 +1,9 @@
 /* task.h - a task's life. Every change of state goes through task_transition.
  *
  *   task_start_life --> SCHEDULED, DEPENDENT --task_release--> OVERDUE, PARKED, BLOCKED
- *                                                   \--task_queue--> READY <--> CLAIMED --> HANDED -->
- * RUNNING any of them --task_finish--> SUCCEEDED, FAILED, CANCELLED, DISCARDED --task_retry--> the start
+ *                   --task_queue--> READY <--> CLAIMED --> HANDED --> RUNNING
+ *
+ *   any of them --task_finish--> SUCCEEDED, FAILED, CANCELLED, DISCARDED --task_retry--> the start
  */
 #ifndef ENGINE_TASK_H
 #define ENGINE_TASK_H
@@ -50,6 +51,8 @@ void task_resume(struct engine *engine, struct task *task);
 void task_review_parked(struct engine *engine, struct task *task);
 /* Puts a task whose key lets it run in its place in the queue. */
 void task_queue(struct engine *engine, struct task *task);
+/* For a READY task that a node without its handler has queued, and so could not give its key. */
+bool task_requeue_if_key_is_late(struct engine *engine, struct task *task);
 bool task_is_in_proper_lane(const struct task *task);
 /* Parks the task if its handler or its pool is not there for it, on any node. */
 bool task_park_if_hindered(struct engine *engine, struct task *task);

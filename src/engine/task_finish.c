@@ -5,6 +5,7 @@
 #include "engine/keys.h"
 #include "engine/lane.h"
 #include "engine/ledger.h"
+#include "engine/peers.h"
 #include "engine/pool.h"
 #include "engine/retention.h"
 #include "engine/run.h"
@@ -13,7 +14,10 @@
 static void queue_callback(struct engine *engine, const char *handler_name, struct bytes *input,
                            const char *token) {
     const struct config_handler *entry = config_find_handler(engine->config, handler_name);
-    struct pool *pool = pool_obtain(engine, entry ? handler_default_pool(entry->handler) : DEFAULT_POOL);
+    char peers_pool[NAME_SIZE] = DEFAULT_POOL;
+    if (!entry)
+        peers_find_handler(engine, handler_name, peers_pool);
+    struct pool *pool = pool_obtain(engine, entry ? handler_default_pool(entry->handler) : peers_pool);
     struct descriptor descriptor = DESCRIPTOR_EMPTY;
     strncpy(descriptor.handler, handler_name, NAME_MAX_LENGTH);
     descriptor.input = input;

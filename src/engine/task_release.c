@@ -118,6 +118,29 @@ static bool lacks_key(const struct engine *engine, const struct task *task) {
     return handler && handler->key;
 }
 
+static void join_key_or_queue(struct engine *engine, struct task *task) {
+    struct task_row *row = &task->row;
+    if (row->key && row->key_slot == KEY_NONE)
+        row->key_slot = key_is_free(engine, task->lane->pool, row->key) ? KEY_HOLDER : KEY_IN_LINE;
+    if (row->key_slot != KEY_IN_LINE) {
+        task_queue(engine, task);
+    } else if (!task_park_if_hindered(engine, task)) {
+        task_clear_error(task);
+        move_to_proper_lane(engine, task);
+        task_transition(engine, task, TASK_BLOCKED);
+    }
+}
+
+bool task_requeue_if_key_is_late(struct engine *engine, struct task *task) {
+    if (!lacks_key(engine, task))
+        return false;
+    if (!task_accept_input(engine, task))
+        return true;
+    if (task->row.key)
+        join_key_or_queue(engine, task);
+    return task->row.key != NULL;
+}
+
 void task_resume(struct engine *engine, struct task *task) {
     struct task_row *row = &task->row;
     if (lacks_key(engine, task) && !task_accept_input(engine, task))
@@ -134,15 +157,7 @@ void task_resume(struct engine *engine, struct task *task) {
         task_transition(engine, task, TASK_PARKED);
         return;
     }
-    if (row->key && row->key_slot == KEY_NONE)
-        row->key_slot = key_is_free(engine, task->lane->pool, row->key) ? KEY_HOLDER : KEY_IN_LINE;
-    if (row->key_slot != KEY_IN_LINE) {
-        task_queue(engine, task);
-    } else if (!task_park_if_hindered(engine, task)) {
-        task_clear_error(task);
-        move_to_proper_lane(engine, task);
-        task_transition(engine, task, TASK_BLOCKED);
-    }
+    join_key_or_queue(engine, task);
 }
 
 /* Nobody chose a callback's pool: it was the handler's, or a guess while the handler was missing. */

@@ -48,6 +48,7 @@ static int64_t next_write_us(const struct engine *engine) {
 
 static void decide(struct engine *engine) {
     engine->finished_in_turn = engine->passed_in_turn = 0;
+    engine->copied_in_turn = 0;
     if (engine->needs_recovery)
         recovery_load(engine);
     if (engine->runs_need_review)

@@ -135,6 +135,54 @@ TEST(any_node_waits_for_streams_and_cancels_any_task) {
     assert_json(ON(runner, get_task(doomed)), "{'state': 'cancelled'}");
 }
 
+TEST(every_piece_of_output_reaches_another_node_while_the_task_runs) {
+    write_file("log", "first\n");
+    join("handlers: {tail: {command: [tail, -f, log]}}");
+    const char *id = submit("{'handler': 'tail'}");
+    join(NULL);
+    struct reply *output = request_begin("GET /v1/tasks/%s/output?follow=true", id);
+    reply_await_text(output, "first\n");
+    shell("echo second >> log");
+    reply_await_text(output, "second\n");
+}
+
+#define GPU_POOL "pools: {gpu: {}}\n"
+#define GPU_HANDLER "handlers: {report: {command: [cat], pool: gpu, key: '{{input.pool}}'}}"
+
+static void await_report(const char *key) {
+    await_json("/v1/tasks?handler=report", "{'tasks': [{'state': 'succeeded', 'pool': 'gpu', 'key': '%s'}]}",
+               key);
+}
+
+TEST(a_callback_gets_its_pool_and_key_though_queued_by_a_node_that_lacks_its_handler) {
+    join(GPU_POOL GPU_HANDLER);
+    const char *id = submit("{'handler': 'noop', 'delay': '1h', 'on_finish': 'report'}");
+    join(GPU_POOL);
+    cancel_task(id);
+    await_report("default");
+}
+
+TEST(a_node_skips_no_on_terminate_handler_that_another_has) {
+    join(GPU_POOL GPU_HANDLER);
+    expect(201, "PUT /v1/pools/work {'on_terminate': ['report']}");
+    join(GPU_POOL);
+    assert_json(expect(200, "POST /v1/pools/work/shutdown?wait=30s"), "{'state': 'terminated'}");
+    await_report("work");
+}
+
+TEST(dependents_that_are_released_by_a_node_that_lacks_their_handler_keep_to_their_key) {
+    join("handlers: {" GATE "}");
+    const char *parent = submit("{'handler': 'gate', 'input': 'go'}");
+    struct daemon *able = join("handlers: {alone: {command: [sh, -c, 'mkdir busy; sleep 0.05; rmdir busy'],"
+                               " key: '{{input.0.exit_code}}'}}");
+    request_many(3, 1, "POST /v1/tasks {'handler': 'alone', 'after': ['%s']}", parent);
+    daemon_signal(SIGSTOP);
+    write_file("go", "open");
+    WAIT_UNTIL(strcmp(sql("SELECT count(*) FROM task WHERE state = 2"), "0") == 0);
+    ON(able, daemon_signal(SIGCONT));
+    await_json("/v1/tasks?state=succeeded&key=0", "{'tasks': [{}, {}, {}]}");
+}
+
 TEST(events_reach_every_node) {
     struct daemon *busy = join(NULL);
     join(NULL);
@@ -153,8 +201,9 @@ TEST(one_idempotency_key_makes_one_task_in_a_race_of_nodes) {
     for (size_t i = 0; i < COUNT_OF(replies); i++)
         replies[i] =
             ON(nodes[i % 2], request_begin("POST /v1/tasks {" ENDLESS ", 'idempotency_key': 'once'}"));
-    for (size_t i = 0; i < COUNT_OF(replies); i++)
-        assert_string_equal(text_at(reply_await(202, replies[i]), "id"), text_at(replies[0], "id"));
+    const char *id = text_at(reply_await(202, replies[0]), "id");
+    for (size_t i = 1; i < COUNT_OF(replies); i++)
+        assert_string_equal(text_at(reply_await(202, replies[i]), "id"), id);
     assert_int_equal(count_of(list_ids("limit=100"), " "), 1);
 }
 

@@ -93,6 +93,36 @@ TEST(a_short_restart_of_the_database_stops_no_task) {
     assert_false(process_is_alive(doomed_process));
 }
 
+TEST(reads_that_hang_do_not_keep_a_node_from_stopping_its_tasks) {
+    join(CONFIG);
+    const char *finished = text_at(run_task("{'handler': 'noop'}"), "id");
+    await_state(submit("{'handler': 'gate', 'input': 'never'}"), "running");
+    pid_t process = await_gate("never");
+    WAIT_UNTIL(strcmp(sql("SELECT count(*) FROM blob"), "1") == 0);
+    sql_in_lasting_session("BEGIN; LOCK task, lease");
+    /* So that they share a turn. */
+    daemon_signal(SIGSTOP);
+    for (int i = 0; i < 5; i++)
+        request_begin("GET /v1/tasks/%s", finished);
+    daemon_signal(SIGCONT);
+    WAIT_UNTIL(!process_is_alive(process));
+    sql_in_lasting_session("COMMIT");
+}
+
+TEST(a_node_that_was_away_during_a_recycle_replaces_its_workers) {
+    struct daemon *away = join("lease: 1m\npools: {default: {core_size: 1, prestart: true}}\n"
+                               "handlers: {work: {worker: [sh, -c, 'echo >> starts;"
+                               " echo {\\\"ready\\\":true} >&3; read end']}}");
+    WAIT_UNTIL(file_exists("starts"));
+    join("lease: 1m\npools: {default: {core_size: 1, prestart: true}}");
+    kill(away->pid, SIGSTOP);
+    postgres_stop(MAIN_DATABASE);
+    postgres_start(MAIN_DATABASE);
+    WAIT_UNTIL(request("POST /v1/pools/default/recycle")->status == 200);
+    kill(away->pid, SIGCONT);
+    WAIT_UNTIL(strcmp(read_file("starts"), "\n\n") == 0);
+}
+
 TEST(an_old_snapshot_holds_nothing_up) {
     struct daemon *first = join("pools: {default: {queue_capacity: unbounded}}");
     sql_in_lasting_session("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM task");

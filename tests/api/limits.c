@@ -112,6 +112,49 @@ TEST(bodies_in_flight_are_limited_and_strangers_get_only_half) {
     WAIT_UNTIL(request("%s", large)->status == 202);
 }
 
+/* Gives 200 tasks of a paused pool a result of 1 MiB as their input. */
+static struct reply *fan_out(bool after_it_has_finished) {
+    serve("pools: {first: {paused: true}, held: {paused: true}}", .binary = RELEASE);
+    const char *parent = submit("{'handler': 'echo', 'pool': 'first', 'input': '%s'}", repeat("x", MIB));
+    if (after_it_has_finished) {
+        expect(200, "PATCH /v1/pools/first {'paused': false}");
+        await_state(parent, "succeeded");
+    }
+    const char *child = format("{\"handler\": \"noop\", \"pool\": \"held\", \"after\": [\"%s\"]}", parent);
+    struct reply *batch =
+        expect(202, "POST /v1/batches {'tasks': [%s%s]}", repeat(format("%s,", child), 199), child);
+    expect(200, "PATCH /v1/pools/first {'paused': false}");
+    await_metrics("held", "{'queued': 200}");
+    return batch;
+}
+
+TEST(a_large_result_reaches_many_waiting_dependents_in_bounded_memory) {
+    fan_out(false);
+    assert_peak_memory_under(100 * MIB);
+}
+
+TEST(a_large_result_reaches_many_late_dependents_in_bounded_memory) {
+    fan_out(true);
+    assert_peak_memory_under(100 * MIB);
+}
+
+TEST(large_reads_that_share_a_turn_take_no_more_memory_than_their_replies) {
+    struct reply *batch = fan_out(false);
+    struct connection *clients[200];
+    for (size_t i = 0; i < COUNT_OF(clients); i++) {
+        clients[i] = raw_connect();
+        raw_send(clients[i], "GET /v1/tasks/%s/input HTTP/1.1\r\nHost: localhost\r\n",
+                 text_at(batch, format("tasks.%zu.id", i)));
+    }
+    expect(200, "GET /healthz");
+    daemon_signal(SIGSTOP);
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        raw_send(clients[i], "\r\n");
+    daemon_signal(SIGCONT);
+    WAIT_UNTIL(count_answered(clients, COUNT_OF(clients)) == COUNT_OF(clients));
+    assert_peak_memory_under(280 * MIB);
+}
+
 TEST(replies_that_nobody_reads_take_bounded_memory) {
     serve(NULL, .binary = RELEASE);
     with_body(largest_body("\"", "x", "\""));
