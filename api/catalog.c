@@ -15,11 +15,10 @@ static void put_optional_duration(struct buffer *out, const char *name, int64_t 
 }
 
 static void append_handler(struct buffer *out, const struct handler *handler) {
-    static const char *const KINDS[] = {"builtin", "command", "worker", "url"};
     struct retry_policy retry = retry_policy_merge(DESCRIPTOR_EMPTY.retry, handler->retry);
     json_open(out, NULL, '{');
     json_put_string(out, "name", handler->name);
-    json_put_string(out, "kind", KINDS[handler->kind]);
+    json_put_string(out, "kind", HANDLER_KIND_NAMES[handler->kind]);
     json_put_string(out, "pool", handler_default_pool(handler));
     json_begin_value(out, "pools");
     FIELD_TEXT_LIST.encode(NULL, &handler->pools, out);

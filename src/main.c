@@ -76,7 +76,6 @@ static bool prepare_process(struct daemon *daemon, struct fault *fault) {
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* a file at its size limit is then a failed write, like a full disk */
-    signal(SIGCHLD, SIG_DFL); /* if it came ignored, exit codes would be lost */
 
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
@@ -150,7 +149,7 @@ static bool run(const struct options *options, struct config *config, struct fau
 }
 
 int main(int argc, char **argv) {
-    runner_main(argc, argv);
+    runner_main();
     struct options options = options_read(argc, argv);
     struct fault fault = {0};
     struct config *config = config_load(&options.source, &fault);

@@ -1,7 +1,6 @@
 #include "config/sections.h"
 
 static const char *const BUILTINS[] = {"noop", "echo", "sleep"};
-static const char *const KIND_NAMES[] = {"built-in", "command", "worker", "url"};
 
 static bool decode_argv(const struct field *field, const cJSON *node, void *value, struct fault *fault) {
     if (node->valuestring && strpbrk(node->valuestring, " \t"))
@@ -29,7 +28,6 @@ enum {
 
 #define SETTING(name, type, member) FIELD(name, type, struct handler, member)
 
-/* The first three rows name the kinds, in the order of enum handler_kind. */
 static const struct field HANDLER_FIELDS[] = {
     {SETTING("command", FIELD_ARGV, argv), .min = 1},
     {SETTING("worker", FIELD_ARGV, argv), .min = 1},
@@ -64,37 +62,37 @@ static bool is_builtin(const char *name) {
     return false;
 }
 
-static enum handler_kind kind_of(const cJSON *node) {
-    for (enum handler_kind kind = HANDLER_COMMAND; node && kind <= HANDLER_URL; kind++) {
-        const cJSON *member = tree_member(node, KIND_NAMES[kind]);
+/* The first kind past `after` that the settings name, or else HANDLER_BUILTIN. */
+static enum handler_kind next_kind(const cJSON *node, enum handler_kind after) {
+    for (enum handler_kind kind = after + 1; node && HANDLER_KIND_NAMES[kind]; kind++) {
+        const cJSON *member = tree_member(node, HANDLER_KIND_NAMES[kind]);
         if (member && !cJSON_IsNull(member))
             return kind;
     }
     return HANDLER_BUILTIN;
 }
 
-static bool check_settings(const struct handler *handler, uint64_t given, struct fault *fault) {
+static bool check_settings(const struct handler *handler, const cJSON *node, uint64_t given,
+                           struct fault *fault) {
+    const char *kind = HANDLER_KIND_NAMES[handler->kind];
     if (handler->kind == HANDLER_BUILTIN && !is_builtin(handler->name))
         return fault_set(fault, NULL, "does not say what to run; give it a command, a worker or a url");
     if (handler->kind != HANDLER_BUILTIN && is_builtin(handler->name))
         return fault_set(fault, NULL, "\"%s\" is a built-in handler; choose another name", handler->name);
-    for (enum handler_kind other = handler->kind + 1; other <= HANDLER_URL; other++)
-        if (given & FIELD_BIT(other - HANDLER_COMMAND))
-            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it takes the kind to be out of range */
-            return fault_set(fault, KIND_NAMES[other], "cannot go with %s; keep one of them",
-                             KIND_NAMES[handler->kind]);
+    enum handler_kind other = next_kind(node, handler->kind);
+    if (other != HANDLER_BUILTIN)
+        return fault_set(fault, HANDLER_KIND_NAMES[other], "cannot go with %s; keep one of them", kind);
     for (const struct field *field = HANDLER_FIELDS; field->name; field++)
         if (given & FIELD_BIT(field - HANDLER_FIELDS) && field->only_for &&
             !(field->only_for & 1U << handler->kind))
-            return fault_set(fault, field->name, "does not apply to a %s handler; remove it",
-                             KIND_NAMES[handler->kind]);
+            return fault_set(fault, field->name, "does not apply to a %s handler; remove it", kind);
     if (handler->at_most_once && handler->retry.max_attempts > 1)
         return fault_set(fault, "retry", "cannot go with at_most_once; remove one of them");
     return true;
 }
 
 bool config_add_handler(struct config *config, const char *name, const cJSON *node, struct fault *fault) {
-    struct handler *handler = handler_create(name, kind_of(node));
+    struct handler *handler = handler_create(name, next_kind(node, HANDLER_BUILTIN));
     struct config_handler *entry = xcalloc(1, sizeof *entry);
     entry->handler = handler;
     entry->name = bytes_copy(span_of(name));
@@ -102,7 +100,7 @@ bool config_add_handler(struct config *config, const char *name, const cJSON *no
 
     struct presence presence;
     if (!fields_decode(HANDLER_FIELDS, node, handler, &presence, fault) ||
-        !check_settings(handler, presence.given, fault))
+        !check_settings(handler, node, presence.given, fault))
         return false;
     for (size_t i = 0; i < handler->pools.count; i++)
         if (!config_need_pool(config, handler->pools.items[i], fault))

@@ -64,25 +64,11 @@ static enum answer refuse(struct attempt *attempt, const char *problem) {
     return ANSWER_BROKEN;
 }
 
-/* Takes the start of a result that is too large, which is no longer JSON. */
-static void take_large_result(struct report *report, struct span text) {
-    struct attempt *attempt = report->attempt;
-    text.length = MIN(text.length, (size_t)attempt->handler->max_output);
-    if (attempt->handler->truncate) {
-        struct buffer json = {0};
-        json_put_text(&json, NULL, text);
-        outcome_take_result(attempt, &json);
-    } else {
-        report_output(report, STREAM_STDOUT, text);
-        outcome_too_large(attempt, "the result");
-    }
-}
-
 static void take_result(struct report *report, struct span result) {
     struct buffer json = {0};
     json_compact(&json, result);
     if (json.length > (size_t)report->attempt->handler->max_output)
-        take_large_result(report, buffer_span(&json));
+        report_large_result(report, buffer_span(&json));
     else
         outcome_take_result(report->attempt, &json);
     buffer_free(&json);
@@ -95,7 +81,7 @@ static enum answer read_cut_line(struct report *report, struct span line) {
         return refuse(report->attempt, "it is longer than max_output allows, and holds no result");
     size_t start = (size_t)(name - line.data) + sizeof NAME - 1;
     start += start < line.length && line.data[start] == ' ';
-    take_large_result(report, (struct span){line.data + start, line.length - start});
+    report_large_result(report, (struct span){line.data + start, line.length - start});
     return ANSWER_BROKEN;
 }
 

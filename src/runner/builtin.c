@@ -6,6 +6,7 @@
 #include "runner/interrupt.h"
 #include "runner/outcome.h"
 #include "runner/plan.h"
+#include "runner/report.h"
 
 struct builtin {
     const char *name;
@@ -16,15 +17,28 @@ static void run_noop(struct attempt *attempt) {
     (void)attempt;
 }
 
+static void give_result(struct attempt *attempt, struct span json) {
+    if (json.length <= (size_t)attempt->handler->max_output) {
+        attempt->outcome.result = bytes_copy(json);
+        return;
+    }
+    struct report report;
+    report_init(&report, attempt, false);
+    report_large_result(&report, json);
+    report_finish(&report);
+    report_free(&report);
+}
+
 static void run_echo(struct attempt *attempt) {
     if (attempt->input.media_type) {
         struct buffer json = {0};
         json_open(&json, NULL, '{');
         base64_put_input(&json, attempt->input);
         json_close(&json, '}');
-        outcome_take_result(attempt, &json);
+        give_result(attempt, buffer_span(&json));
+        buffer_free(&json);
     } else if (attempt->input.content.length > 0) {
-        attempt->outcome.result = bytes_copy(attempt->input.content);
+        give_result(attempt, attempt->input.content);
     }
 }
 

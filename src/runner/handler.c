@@ -8,6 +8,8 @@
 
 enum { KEY_MAX = 256 };
 
+const char *const HANDLER_KIND_NAMES[] = {"builtin", "command", "worker", "url", NULL};
+
 /* Stands in for the id when input is checked before there is a task. No real id is longer. */
 static const char SAMPLE_TASK_ID[] = "0000000000000000000000000000000000000000";
 
@@ -82,22 +84,32 @@ bool handler_prepare(struct handler *handler, const char *folder, struct fault *
     handler->plan = xcalloc(1, sizeof *handler->plan);
     if ((handler->key && !prepare_key(handler, fault)) || !params_prepare(handler, fault))
         return false;
-    if (handler->kind == HANDLER_BUILTIN)
+    switch (handler->kind) {
+    case HANDLER_BUILTIN:
         return builtin_prepare(handler, fault);
-    if (handler->kind == HANDLER_URL)
+    case HANDLER_COMMAND:
+    case HANDLER_WORKER:
+        return launch_prepare(handler, folder, fault);
+    case HANDLER_URL:
         return request_prepare(handler, fault);
-    return launch_prepare(handler, folder, fault);
+    }
+    abort();
 }
 
 bool handler_check_input(const struct handler *handler, struct input input, struct fault *fault) {
     if (!params_check(handler, input, fault))
         return false;
     struct template_values values = {input, SAMPLE_TASK_ID};
-    if (handler->kind == HANDLER_BUILTIN)
+    switch (handler->kind) {
+    case HANDLER_BUILTIN:
         return builtin_check_input(handler, input, fault);
-    if (handler->kind == HANDLER_URL)
+    case HANDLER_COMMAND:
+    case HANDLER_WORKER:
+        return launch_check_input(handler, &values, fault);
+    case HANDLER_URL:
         return request_check_input(handler, &values, fault);
-    return launch_check_input(handler, &values, fault);
+    }
+    abort();
 }
 
 bool handler_render_key(const struct handler *handler, struct input input, struct buffer *key,

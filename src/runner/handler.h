@@ -11,6 +11,9 @@
 
 enum handler_kind { HANDLER_BUILTIN, HANDLER_COMMAND, HANDLER_WORKER, HANDLER_URL };
 
+/* As the API shows each kind, and the setting that chooses it. Ends with NULL. */
+extern const char *const HANDLER_KIND_NAMES[];
+
 /* A field that was not given is -1. */
 struct retry_policy {
     int64_t max_attempts, backoff_ms, max_backoff_ms;

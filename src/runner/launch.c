@@ -24,10 +24,6 @@ struct launch_plan {
     bool uses_input;
 };
 
-static const char *setting_name(const struct handler *handler) {
-    return handler->kind == HANDLER_WORKER ? "worker" : "command";
-}
-
 static bool compile(struct handler *handler, struct template *template, const char *text,
                     enum template_use use, struct fault *fault) {
     size_t max_length = use == TEMPLATE_STDIN ? SIZE_MAX : STRING_MAX;
@@ -165,7 +161,7 @@ bool launch_prepare(struct handler *handler, const char *folder, struct fault *f
     struct launch_plan *plan = handler->plan->launch = xcalloc(1, sizeof *plan);
     char absolute[PATH_MAX];
     if (!realpath(folder ? folder : ".", absolute))
-        return fault_set(fault, setting_name(handler), "cannot find the file's folder: %m");
+        return fault_set(fault, HANDLER_KIND_NAMES[handler->kind], "cannot find the file's folder: %m");
     /* The kernel also counts the program's path, twice for a script. */
     plan->max_total = (size_t)MIN(sysconf(_SC_ARG_MAX), STRINGS_MAX) - 2 * (size_t)PATH_MAX;
 
@@ -175,7 +171,7 @@ bool launch_prepare(struct handler *handler, const char *folder, struct fault *f
     if (!prepare_environment(handler, fault))
         return false;
     if (!prepare_arguments(handler, fault) || !find_program(handler, absolute, fault))
-        return fault_within(fault, "%s", setting_name(handler));
+        return fault_within(fault, "%s", HANDLER_KIND_NAMES[handler->kind]);
     plan->cwd = resolve(absolute, handler->cwd ? handler->cwd : absolute);
     return file_type(plan->cwd) == S_IFDIR ||
            fault_set(fault, "cwd", "there is no folder \"%s\"; create it, or correct the path", plan->cwd);

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/json_scan.h"
+#include "base/json_write.h"
+#include "runner/outcome.h"
 
 enum { PIECE_MAX = 1024 * 1024, TAIL_MAX = 1024 * 1024, PAUSE_MS = 100 };
 
@@ -40,6 +42,19 @@ void report_output(struct report *report, enum stream stream, struct span bytes)
     /* Trimming only at twice the size keeps the copying linear. */
     if (capture->tail.length > 2 * capture->tail_max)
         trim_tail(capture);
+}
+
+void report_large_result(struct report *report, struct span text) {
+    struct attempt *attempt = report->attempt;
+    text.length = MIN(text.length, (size_t)attempt->handler->max_output);
+    if (attempt->handler->truncate) {
+        struct buffer json = {0};
+        json_put_text(&json, NULL, text);
+        outcome_take_result(attempt, &json);
+    } else {
+        report_output(report, STREAM_STDOUT, text);
+        outcome_too_large(attempt, "the result");
+    }
 }
 
 void report_progress(struct report *report, struct span json) {

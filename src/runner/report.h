@@ -27,6 +27,8 @@ void report_init(struct report *report, struct attempt *attempt, bool stdout_is_
 void report_free(struct report *report);
 
 void report_output(struct report *report, enum stream stream, struct span bytes);
+/* Gives the attempt its outcome for a result past max_output, of which `text` is at least the start. */
+void report_large_result(struct report *report, struct span text);
 /* Takes checked JSON, and ignores more than PROGRESS_MAX of it. */
 void report_progress(struct report *report, struct span json);
 

@@ -48,6 +48,22 @@ static bool arm(struct runner_thread *thread, struct attempt *attempt) {
     return armed;
 }
 
+static void run_kind(struct runner_thread *thread, struct attempt *attempt) {
+    switch (attempt->handler->kind) {
+    case HANDLER_BUILTIN:
+        builtin_run(attempt);
+        break;
+    case HANDLER_COMMAND:
+        command_run(attempt, thread->wake_fd);
+        break;
+    case HANDLER_WORKER:
+        worker_run(&thread->workers, attempt, thread->wake_fd);
+        break;
+    case HANDLER_URL:
+        url_run(&thread->client, attempt, thread->wake_fd);
+    }
+}
+
 void runner_run(struct runner_thread *thread, struct attempt *attempt) {
     const struct handler *handler = attempt->handler;
     attempt->outcome = (struct outcome){.kind = OUTCOME_SUCCEEDED};
@@ -57,14 +73,9 @@ void runner_run(struct runner_thread *thread, struct attempt *attempt) {
     } else if (!params_check(handler, attempt->input, &fault)) {
         outcome_invalid_input(attempt, &fault);
     } else if (handler->kind == HANDLER_BUILTIN) {
-        builtin_run(attempt);
+        run_kind(thread, attempt); /* needs no descriptor to be interrupted */
     } else if (arm(thread, attempt)) {
-        if (handler->kind == HANDLER_COMMAND)
-            command_run(attempt, thread->wake_fd);
-        else if (handler->kind == HANDLER_WORKER)
-            worker_run(&thread->workers, attempt, thread->wake_fd);
-        else
-            url_run(&thread->client, attempt, thread->wake_fd);
+        run_kind(thread, attempt);
         interrupt_disarm(attempt, thread->wake_fd);
     }
 }

@@ -72,7 +72,7 @@ void runner_warm_up(struct runner_thread *thread, struct attempt *attempt);
 
 /* Call first in main, before any thread or descriptor exists, and before limits are raised. As PID 1
  * it returns in a child, and stays behind to reap orphans and pass signals on. */
-void runner_main(int argc, char **argv);
+void runner_main(void);
 /* Starts the guardian, which ends every task's processes if the daemon dies. Call once from the loop's
  * thread, before any other thread exists. The loop replaces a guardian that is killed. */
 bool runner_start(struct loop *loop, struct fault *fault);

@@ -37,9 +37,7 @@ static void leave_pid_one(void) {
     sigprocmask(SIG_SETMASK, &before, NULL);
 }
 
-void runner_main(int argc, char **argv) {
-    (void)argc;
-    (void)argv;
+void runner_main(void) {
     /* A pipe that took the number of a closed standard stream would be mistaken for it. */
     int spare;
     while ((spare = open("/dev/null", O_RDWR)) >= 0 && spare <= STDERR_FILENO)

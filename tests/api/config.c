@@ -86,6 +86,7 @@ TEST(an_error_gives_the_line_the_bad_value_and_the_fix) {
         {"handlers:\n  h: {timeout: 1s}", 2, "", "command"},
         {"handlers:\n  h:\n    command: [no-such-program]", 3, "no-such-program", "PATH"},
         {"handlers:\n  h:\n    command: echo hello", 3, "", "list"},
+        {"handlers:\n  h:\n    command: [echo]\n    worker: [cat]", 4, "worker", "keep one"},
         {"handlers:\n  h:\n    command: []", 3, "", "command"},
         {"handlers:\n  h:\n    command: ['{{input.program}}']", 3, "", "program"},
         {"handlers:\n  h:\n    command: [sh, -c, 'echo {{input.a}}']", 3, "", "\"$1\""},

@@ -54,6 +54,16 @@ TEST(any_other_body_is_kept_as_bytes_across_a_restart) {
     }
 }
 
+TEST(echo_keeps_to_max_output) {
+    serve("handlers: {echo: {max_output: 5}}");
+    assert_json(run_task("{'handler': 'echo', 'input': 12345}"), "{'result': 12345}");
+    struct reply *task = run_task("{'handler': 'echo', 'input': 123456}");
+    assert_json(task, "{'state': 'failed', 'error': {'code': 'output_too_large'}}");
+    assert_string_equal(expect(200, "GET /v1/tasks/%s/output", text_at(task, "id"))->body, "12345");
+    reload_with("handlers: {echo: {max_output: 5, truncate: true}}");
+    assert_json(run_task("{'handler': 'echo', 'input': 123456}"), "{'result': '12345'}");
+}
+
 TEST(bytes_cannot_fill_a_template) {
     serve("handlers: {show: {command: [echo, '{{input.name}}']}}");
     with_header("Content-Type: text/plain");
