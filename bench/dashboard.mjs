@@ -23,6 +23,10 @@ async function openDashboard(browser, url) {
     await page.keyboard.press("Enter");
   }
   await page.locator("section.pool").first().waitFor();
+  // A refusal is shown quickly, and must not pass for a quick view.
+  page.on("response", (response) => {
+    if (!response.ok()) throw new Error(`${response.url()} answered ${response.status()}`);
+  });
   await pause(SETTLING_MS);
   return page;
 }
@@ -58,10 +62,10 @@ async function timeView([place, selector]) {
     while (!document.querySelector(wanted) && performance.now() < deadline);
     if (!document.querySelector(wanted)) throw new Error(`${hash} did not show ${wanted}`);
   };
-  // From a blank page, so that nothing of the last view can be taken for this one.
-  await show("#/nowhere", 'main .empty a[href="#/"]');
+  // From a page with no heading, so that nothing of the last view can be taken for this one.
+  await show("#/nowhere", "main:not(:has(h1)) .card .empty");
   const started = performance.now();
-  await show(`#/${place}`, selector);
+  await show(`#/${place}`, `main:has(h1) :is(${selector})`);
   await frame();
   return performance.now() - started;
 }
@@ -80,6 +84,7 @@ async function views(page, url, runs) {
     ["tasks?state=failed", rowsOrNone],
     ["tasks?state=queued", rowsOrNone],
     ["tasks?handler=matches-nothing", rowsOrNone],
+    ["tasks?finished_before=2000-01-01T00:00:00Z", rowsOrNone],
     ["tasks?key=matches-nothing", rowsOrNone],
     ["tasks?error_code=matches_nothing", rowsOrNone],
     [`tasks/${task.id}`, "[aria-label=Details]"],
@@ -90,7 +95,7 @@ async function views(page, url, runs) {
   for (const place of places) {
     const times = [];
     while (times.length < runs) times.push(await page.evaluate(timeView, place));
-    console.log(`${place[0].padEnd(40)} ${spread(times)}`);
+    console.log(`${place[0].padEnd(44)} ${spread(times)}`);
   }
 }
 
