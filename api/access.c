@@ -116,8 +116,16 @@ bool access_confirm(struct request *request) {
 
 bool access_is_revoked(struct request *request) {
     /* A change has been made by now, and its sender must hear so. */
-    return request->checked_config != request->server->config_number &&
-           strcmp(request->route->method, "GET") == 0 && !access_check(request);
+    if (request->checked_config == request->server->config_number ||
+        strcmp(request->route->method, "GET") != 0)
+        return false;
+    /* The engine chose what to show by who the caller was. */
+    struct caller was = request->caller;
+    const struct caller *now = &request->caller;
+    return !access_check(request) ||
+           !(now->role == ROLE_ADMIN || (now->role == was.role && strcmp(now->name, was.name) == 0) ||
+             reply_refuse(&request->reply, PROBLEM_FORBIDDEN, NULL,
+                          "the token's name or role changed while this request waited; send it again"));
 }
 
 const struct strings *access_handlers(const struct request *request) {

@@ -55,8 +55,9 @@ TEST(a_bad_file_changes_nothing) {
     expect(401, "GET /v1/pools");
 }
 
-TEST(a_revoked_token_loses_its_streams_its_waits_and_the_body_it_was_sending) {
 #define JOB "handlers: {job: {command: [sh, -c, 'echo before; read line <gate; echo after']}}\n"
+
+TEST(a_revoked_token_loses_its_streams_its_waits_and_the_body_it_was_sending) {
     serve(JOB "tokens: [{name: a, role: submit, secret: old}, {name: b, role: admin, secret: kept}]");
     shell("mkfifo gate");
     use_token("kept");
@@ -82,6 +83,22 @@ TEST(a_revoked_token_loses_its_streams_its_waits_and_the_body_it_was_sending) {
     reply_await_text(kept, "succeeded");
     use_token("new");
     await_state(id, "succeeded");
+}
+
+TEST(a_demoted_admin_loses_its_wait_for_anothers_task) {
+    serve(JOB "tokens: [{name: a, role: admin, secret: a}, {name: b, role: submit, secret: b}]");
+    shell("mkfifo gate");
+    use_token("b");
+    const char *id = submit("{'handler': 'job'}");
+    struct reply *owner = request_begin("GET /v1/tasks/%s?wait=1h", id);
+    use_token("a");
+    struct reply *demoted = request_begin("GET /v1/tasks/%s?wait=1h", id);
+    await_state(id, "running");
+
+    reload(JOB "tokens: [{name: a, role: submit, secret: a}, {name: b, role: submit, secret: b}]");
+    write_file("gate", "\n");
+    assert_lacks(reply_await(403, demoted)->body, "after");
+    assert_contains(reply_await(200, owner)->body, "after");
 }
 
 TEST(reloads_under_load_lose_no_request) {
