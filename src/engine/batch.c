@@ -10,10 +10,6 @@ enum {
     REPLY_RESULTS_MAX = 256 * MIB, /* past this, results are left out */
 };
 
-static struct submit_call *submit_call_of(struct call *call) {
-    return CONTAINER_OF(call, struct submit_call, call);
-}
-
 static bool is_over(struct engine *engine, struct task *task) {
     return !ledger_refresh(engine, task) || task_state_is_final(task->row.state);
 }

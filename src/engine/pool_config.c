@@ -155,19 +155,15 @@ bool pool_config_check_file(const struct engine *engine, const struct config *co
     return true;
 }
 
-static struct pool_call *pool_call_of(struct call *call) {
-    return CONTAINER_OF(call, struct pool_call, call);
-}
-
 static void append_pool(void *body, const struct pool_view *view) {
     pool_view_append_json(body, view);
 }
 
-bool pool_reply(struct engine *engine, struct pool_call *call, unsigned status) {
-    struct reply *reply = &call->call.reply;
-    reply->status = status;
-    return engine_visit_pools(engine, call->name, append_pool, &reply->body) > 0 ||
-           reply_refuse_unknown_pool(reply, call->name);
+void pool_answer(struct engine *engine, struct call *call) {
+    const char *name = pool_call_of(call)->name;
+    call->reply.status = pool_call_of(call)->was_created ? 201 : 200;
+    if (engine_visit_pools(engine, name, append_pool, &call->reply.body) == 0)
+        reply_refuse_unknown_pool(&call->reply, name);
 }
 
 /* `pool` is NULL if it does not exist yet. */
@@ -244,10 +240,6 @@ static void decide_patch(struct engine *engine, struct call *call) {
         reply_refuse_fault(&call->reply, PROBLEM_INVALID_REQUEST, &fault);
 }
 
-static void answer_with_pool(struct engine *engine, struct call *call) {
-    pool_reply(engine, pool_call_of(call), pool_call_of(call)->was_created ? 201 : 200);
-}
-
 static void decide_delete(struct engine *engine, struct call *call) {
     const char *name = pool_call_of(call)->name;
     struct pool *pool = pool_need(engine, name, call);
@@ -297,8 +289,8 @@ static void decide_recycle(struct engine *engine, struct call *call) {
     }
 }
 
-const struct operation OPERATION_PUT_POOL = {decide_put, answer_with_pool};
-const struct operation OPERATION_PATCH_POOL = {decide_patch, answer_with_pool};
+const struct operation OPERATION_PUT_POOL = {decide_put, pool_answer};
+const struct operation OPERATION_PATCH_POOL = {decide_patch, pool_answer};
 const struct operation OPERATION_DELETE_POOL = {decide_delete};
 const struct operation OPERATION_POOL_CHANGES = {NULL, answer_changes};
-const struct operation OPERATION_RECYCLE_POOL = {decide_recycle, answer_with_pool};
+const struct operation OPERATION_RECYCLE_POOL = {decide_recycle, pool_answer};

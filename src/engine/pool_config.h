@@ -12,7 +12,11 @@ bool pool_config_check_file(const struct engine *engine, const struct config *co
 /* Brings the pools into line with engine->config. */
 void pool_config_follow_file(struct engine *engine);
 
+static inline struct pool_call *pool_call_of(struct call *call) {
+    return CONTAINER_OF(call, struct pool_call, call);
+}
+
 /* Replies with the pool as it was last published, or with a 404. */
-bool pool_reply(struct engine *engine, struct pool_call *call, unsigned status);
+void pool_answer(struct engine *engine, struct call *call);
 
 #endif

@@ -12,10 +12,6 @@
 
 enum { UNRUN_LISTED = 10000 };
 
-static struct pool_call *pool_call_of(struct call *call) {
-    return CONTAINER_OF(call, struct pool_call, call);
-}
-
 static void set_phase(struct engine *engine, struct pool *pool, enum pool_phase phase) {
     pool->record.phase = phase;
     pool->record_changed = true;
@@ -195,7 +191,9 @@ static void answer_shutdown(struct engine *engine, struct call *call) {
     struct pool_call *shutdown = pool_call_of(call);
     const struct pool *pool = pool_find(engine, shutdown->name);
     bool is_closing = pool && pool->record.phase != PHASE_OPEN && pool->record.phase != PHASE_TERMINATED;
-    if ((is_closing && !call_is_out_of_time(engine, call)) || !pool_reply(engine, shutdown, 200))
+    if (!is_closing || call_is_out_of_time(engine, call))
+        pool_answer(engine, call);
+    if (call->reply.status != 200)
         return;
     struct buffer *body = reply_extend(&call->reply);
     json_open(body, "unrun", '[');
@@ -225,9 +223,5 @@ static void decide_start(struct engine *engine, struct call *call) {
     sweep_pool(pool, SWEEP_HELD_BACK);
 }
 
-static void answer_start(struct engine *engine, struct call *call) {
-    pool_reply(engine, pool_call_of(call), 200);
-}
-
 const struct operation OPERATION_SHUT_DOWN_POOL = {decide_shutdown, answer_shutdown, NULL, release_shutdown};
-const struct operation OPERATION_START_POOL = {decide_start, answer_start};
+const struct operation OPERATION_START_POOL = {decide_start, pool_answer};

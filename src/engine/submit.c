@@ -256,10 +256,6 @@ bool submit_admit(struct engine *engine, struct submit_call *submit) {
     return false;
 }
 
-static struct submit_call *submit_call_of(struct call *call) {
-    return CONTAINER_OF(call, struct submit_call, call);
-}
-
 static bool would_fit(struct engine *engine, struct lane *lane, const char *key_text) {
     struct bytes *key = key_text ? bytes_copy(span_of(key_text)) : NULL;
     bool may_start = (!key || key_is_free(engine, lane->pool, key)) && lane_may_start(engine, lane);

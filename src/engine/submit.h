@@ -4,6 +4,10 @@
 
 #include "engine/state.h"
 
+static inline struct submit_call *submit_call_of(struct call *call) {
+    return CONTAINER_OF(call, struct submit_call, call);
+}
+
 /* Admits all of the call's tasks, which it then watches in order, or refuses it and leaves no trace. */
 bool submit_admit(struct engine *engine, struct submit_call *submit);
 /* Admits the callers that the block policy holds, in order, while there is room. */
