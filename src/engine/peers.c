@@ -98,6 +98,7 @@ void peers_free(struct engine *engine) {
 static void count_listeners(struct cluster *cluster) {
     cluster->peers_listen = false;
     for (const struct peer *peer = cluster->peers; peer; peer = peer->hh.next)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a peer leaves the table before it is freed */
         cluster->peers_listen |= peer->listens;
 }
 
@@ -108,6 +109,7 @@ static void remove_peer(struct engine *engine, struct peer *peer) {
     cluster->inherits_sweeps |= peer->sweeps || !span_equals(peer->offers, buffer_span(&own_offers));
     buffer_free(&own_offers);
     engine->config_changed |= cluster->file_is_pending;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the peer is in the table */
     HASH_DEL(cluster->peers, peer);
     free_peer(peer);
     count_listeners(cluster);
