@@ -55,7 +55,8 @@ static enum MHD_Result read_header(void *context, enum MHD_ValueKind kind, const
         const char **slot = (const char **)(void *)((char *)headers + header->offset);
         if (*slot && !header->may_repeat)
             headers->bad_header = name;
-        *slot = value;
+        if (slot != &headers->prefer || strcasestr(value, "wait"))
+            *slot = value;
         return MHD_YES;
     }
     if (!is_token(name, name_length))

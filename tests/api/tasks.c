@@ -38,6 +38,7 @@ TEST(absent_input_is_null) {
 TEST(prefer_wait_holds_the_request_like_the_query) {
     serve(NULL);
     with_header("Prefer: wait=30");
+    with_header("Prefer: return=representation");
     assert_json(expect(200, "POST /v1/tasks {'handler': 'sleep', 'input': {'ms': 30}}"),
                 "{'state': 'succeeded'}");
 }
