@@ -367,6 +367,7 @@ paths:
                 required: [handlers]
                 properties: {handlers: {type: array, items: {$ref: "#/components/schemas/Handler"}}}
         4XX: *problem
+        5XX: *problem
 
   /v1/schedules:
     get:
@@ -443,6 +444,7 @@ paths:
       responses:
         "200": {description: The metrics., content: {text/plain: {schema: {type: string}}}}
         4XX: *problem
+        5XX: *problem
 
   /healthz:
     get:

@@ -133,6 +133,7 @@ enum MHD_Result request_handle(void *context, struct MHD_Connection *http, const
     }
     if (!request->reply.status && access_confirm(request)) {
         request->route->handle(request);
+        reply_charge(&request->reply, true, &request->reply_charge);
         buffer_free(&request->body);
     }
     return request->is_with_engine ? MHD_YES : respond(request);
@@ -156,6 +157,7 @@ void request_complete(void *context, struct MHD_Connection *http, void **request
         } else if (request->call) {
             call_free(request->call);
         }
+        reply_release_charge(&request->reply_charge);
         buffer_free(&request->reply.body);
         connection->server->request_count--;
     }

@@ -53,6 +53,7 @@ struct request {
     bool is_abandoned;
     void (*on_reply)(struct request *request);
     struct reply reply;
+    size_t reply_charge;        /* if the reply was made without a call */
     const char *content_policy; /* for a reply that a browser might render */
     struct stream_body *stream;
 };

@@ -4,33 +4,6 @@
 #include "engine/inbox.h"
 #include "engine/ledger.h"
 
-enum { SMALL_REPLY = 64 * KIB, REPLIES_IN_FLIGHT_MAX = 256 * MIB };
-
-/* The bytes of large replies that their clients have yet to read. Any thread may lower it. */
-static _Atomic size_t replies_in_flight;
-
-static void release_reply_charge(struct call *call) {
-    if (call->reply_charge > 0)
-        replies_in_flight -= call->reply_charge;
-    call->reply_charge = 0;
-}
-
-/* Only a read is refused, since the sender of a change must hear that it was made. */
-static void charge_for_reply(struct call *call) {
-    size_t length = call->reply.body.length;
-    if (length <= SMALL_REPLY)
-        return;
-    if (!call->operation->decide && replies_in_flight > 0 &&
-        replies_in_flight + length > REPLIES_IN_FLIGHT_MAX) {
-        buffer_free(&call->reply.body);
-        reply_refuse(&call->reply, PROBLEM_OVERLOADED, NULL,
-                     "the replies now being sent come to the limit of 256 MiB; try again shortly");
-        return;
-    }
-    call->reply_charge = length;
-    replies_in_flight += length;
-}
-
 struct call *call_create(size_t size, const struct operation *operation) {
     struct call *call = memset(xmalloc(size), 0, size);
     call->operation = operation;
@@ -41,7 +14,7 @@ struct call *call_create(size_t size, const struct operation *operation) {
 void call_free(struct call *call) {
     if (call->operation->release)
         call->operation->release(call);
-    release_reply_charge(call);
+    reply_release_charge(&call->reply_charge);
     buffer_free(&call->reply.body);
     free(call);
 }
@@ -68,7 +41,7 @@ void calls_receive(struct engine *engine, struct call *calls) {
     int64_t now_us = calls ? clock_steady_us() : 0;
     for (struct call *call; (call = calls);) {
         calls = call->next;
-        release_reply_charge(call);
+        reply_release_charge(&call->reply_charge);
         call->list = NULL;
         call->alarm.ring = ring;
         call->deadline_us = call->wait_ms ? now_us + call->wait_ms * US_PER_MS : 0;
@@ -137,7 +110,7 @@ static void answer(struct engine *engine, struct call *call) {
         call_refuse_shutting_down(call);
     if (call->reply.status) {
         bool is_large = call->reply.body.length > SMALL_REPLY;
-        charge_for_reply(call);
+        reply_charge(&call->reply, !call->operation->decide, &call->reply_charge);
         finish(engine, call);
         /* Or the blobs that were read for all of a turn's replies would add up. */
         if (is_large)

@@ -5,6 +5,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+enum { REPLIES_IN_FLIGHT_MAX = 256 * MIB };
+
+static _Atomic size_t replies_in_flight;
+
 #define DESCRIBE_PROBLEM(constant, code, status, title) [PROBLEM_##constant] = {code, status, title},
 
 static const struct {
@@ -57,6 +61,25 @@ bool reply_refuse_pool_shutdown(struct reply *reply, const char *name) {
 bool reply_refuse_unknown_task(struct reply *reply) {
     return reply_refuse(reply, PROBLEM_NOT_FOUND, NULL,
                         "there is no such task; check the id, and that the task has not expired");
+}
+
+void reply_charge(struct reply *reply, bool is_read, size_t *charge) {
+    size_t length = reply->body.length;
+    if (length <= SMALL_REPLY)
+        return;
+    if (is_read && replies_in_flight > 0 && replies_in_flight + length > REPLIES_IN_FLIGHT_MAX) {
+        reply_refuse(reply, PROBLEM_OVERLOADED, NULL,
+                     "the replies now being sent come to the limit of 256 MiB; try again shortly");
+        return;
+    }
+    *charge = length;
+    replies_in_flight += length;
+}
+
+void reply_release_charge(size_t *charge) {
+    if (*charge > 0)
+        replies_in_flight -= *charge;
+    *charge = 0;
 }
 
 struct buffer *reply_extend(struct reply *reply) {

@@ -6,6 +6,8 @@
 #include "base/fault.h"
 #include "engine/problem.h"
 
+enum { SMALL_REPLY = 64 * KIB };
+
 /* Starts as {0}. Whoever holds it frees the body. */
 struct reply {
     unsigned status; /* 0 until there is an answer */
@@ -26,6 +28,12 @@ bool reply_refuse_fault(struct reply *reply, enum problem problem, const struct 
 bool reply_refuse_unknown_pool(struct reply *reply, const char *name);
 bool reply_refuse_pool_shutdown(struct reply *reply, const char *name);
 bool reply_refuse_unknown_task(struct reply *reply);
+
+/* Counts a reply over SMALL_REPLY toward the limit on those that clients have yet to read, and notes the
+ * amount in `charge`. Past the limit a read is refused; the sender of a change must hear that it was made.
+ * Any thread may call these. */
+void reply_charge(struct reply *reply, bool is_read, size_t *charge);
+void reply_release_charge(size_t *charge);
 
 /* Reopens a reply's JSON object for more members. Close it again with json_close. */
 NEVER_NULL struct buffer *reply_extend(struct reply *reply);

@@ -172,6 +172,25 @@ TEST(replies_that_nobody_reads_take_bounded_memory) {
     WAIT_UNTIL(request("GET /v1/tasks/%s/input", id)->status == 200);
 }
 
+TEST(metrics_that_nobody_reads_count_toward_the_limit_on_replies) {
+    /* Long names make the reply larger than a socket's buffer. */
+    struct buffer config = {0};
+    buffer_append_text(&config, "pools:\n");
+    for (int i = 1; i < 1000; i++)
+        buffer_printf(&config, "  p%063d: {}\n", i);
+    serve(keep(buffer_take(&config)), .binary = RELEASE);
+    struct connection *clients[64];
+    for (size_t i = 0; i < COUNT_OF(clients); i++) {
+        clients[i] = raw_connect();
+        raw_send(clients[i], "GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n");
+    }
+    WAIT_UNTIL(count_answered(clients, COUNT_OF(clients)) == COUNT_OF(clients));
+    assert_json(expect(503, "GET /metrics"), "{'code': 'overloaded'}");
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        raw_close(clients[i]);
+    WAIT_UNTIL(request("GET /metrics")->status == 200);
+}
+
 TEST(json_may_be_200_deep) {
     serve(NULL);
     expect(202, "POST /v1/handlers/noop/tasks %s%s", repeat("[", 200), repeat("]", 200));
