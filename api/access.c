@@ -68,6 +68,7 @@ static const struct config_token *find_signer(const struct request *request) {
 bool access_check(struct request *request) {
     request->checked_config = request->server->config_number;
     request->token = NULL;
+    request->is_signed = false;
     if (request->route->roles == FOR_ANYONE)
         return true;
     if (!request->server->config->tokens) {
