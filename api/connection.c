@@ -25,6 +25,7 @@ static void set_patrolled(struct connection *connection, bool patrolled) {
         return;
     connection->is_patrolled = patrolled;
     if (!patrolled) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in that list */
         DL_DELETE(server->patrolled, connection);
         return;
     }

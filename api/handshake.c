@@ -4,6 +4,7 @@
 
 static void move(struct connection *connection, struct connection **list) {
     if (connection->handshake_list)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in that list */
         DL_DELETE2(*connection->handshake_list, connection, prev_handshake, next_handshake);
     if (list)
         DL_APPEND2(*list, connection, prev_handshake, next_handshake);

@@ -1,8 +1,11 @@
 #include "engine/calls.h"
 
 #include "engine/cluster.h"
+#include "engine/fresh_keys.h"
 #include "engine/inbox.h"
 #include "engine/ledger.h"
+
+enum { TASKS_IN_TURN = 4096 };
 
 struct call *call_create(size_t size, const struct operation *operation) {
     struct call *call = memset(xmalloc(size), 0, size);
@@ -54,12 +57,28 @@ void call_note_decided(struct engine *engine, struct call *call) {
     move(call, &engine->decided);
 }
 
+size_t call_task_count(struct call *call) {
+    bool submits = call->operation == &OPERATION_SUBMIT || call->operation == &OPERATION_SUBMIT_BATCH;
+    return submits ? CONTAINER_OF(call, struct submit_call, call)->count : 0;
+}
+
+/* More tasks in one turn would overflow the windows, and each would then be written and read back. */
+static struct call *first_of_next_turn(const struct engine *engine) {
+    struct call *call = engine->deciding;
+    for (size_t tasks = 0; call && tasks < TASKS_IN_TURN; call = call->next)
+        tasks += call_task_count(call);
+    return engine->phase == ENGINE_STOPPED ? NULL : call;
+}
+
 void calls_decide(struct engine *engine) {
-    for (struct call *call; (call = engine->deciding);) {
+    const struct call *end = first_of_next_turn(engine);
+    fresh_keys_find(engine, engine->deciding, end);
+    for (struct call *call; (call = engine->deciding) && call != end;) {
         move(call, &engine->decided);
         call->needs_decision = false;
         call->operation->decide(engine, call);
     }
+    fresh_keys_forget(engine);
 }
 
 static void finish(struct engine *engine, struct call *call) {

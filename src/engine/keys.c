@@ -1,5 +1,6 @@
 #include "engine/keys.h"
 
+#include "engine/fresh_keys.h"
 #include "engine/ledger.h"
 #include "engine/sweep.h"
 #include "engine/task.h"
@@ -56,8 +57,11 @@ static bool defers_to_sweep(struct pool *pool) {
 }
 
 bool key_is_free(struct engine *engine, struct pool *pool, struct bytes *key) {
+    bool is_fresh = fresh_keys_take(engine, (struct key_name){pool->name->data, key->data});
     if (defers_to_sweep(pool))
         return false;
+    if (is_fresh)
+        return true;
     struct key_state state = read_key(engine, pool, key);
     /* A crash may have cut short the sweep that followed a change of on_key_failure. */
     if (state.failed_holder && pool->settings.on_key_failure == KEY_FAILURE_CONTINUE) {

@@ -250,6 +250,8 @@ struct cluster {
     bool file_is_pending; /* it was started or reloaded with a file that has yet to come into force */
     bool file_was_admitted;
 
+    struct fresh_keys *fresh_keys; /* NULL except while calls are decided */
+
     /* For this turn's news. */
     struct shared_marks marks;
     struct buffer changed_ids;

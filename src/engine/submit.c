@@ -2,6 +2,7 @@
 
 #include "engine/calls.h"
 #include "engine/dependencies.h"
+#include "engine/fresh_keys.h"
 #include "engine/keys.h"
 #include "engine/lane.h"
 #include "engine/policy.h"
@@ -94,10 +95,11 @@ static bool describes(struct engine *engine, const struct descriptor *descriptor
 }
 
 static struct task *find_earlier(const struct applicant *applicant) {
-    if (!applicant->descriptor->idempotency_key)
+    const char *key = applicant->descriptor->idempotency_key;
+    if (!key || fresh_keys_take(applicant->engine, (struct key_name){IDEMPOTENCY_KEYS, key}))
         return NULL;
     struct task_row like = {.token = bytes_copy(span_of(applicant->submit->call.caller.name)),
-                            .idempotency_key = bytes_copy(span_of(applicant->descriptor->idempotency_key))};
+                            .idempotency_key = bytes_copy(span_of(key))};
     struct task *earlier = ledger_first(applicant->engine, (struct selector){SELECT_IDEMPOTENT, like});
     task_row_release(&like);
     return earlier;

@@ -40,6 +40,9 @@ struct sharing_driver {
     void (*join)(struct store *store, int64_t node, int64_t lease_ms);
     void (*describe_node)(struct store *store, struct span description);
     int64_t (*safe_until_us)(struct store *store);
+    /* Each row holds an index into `names`. */
+    void (*scan_unused_keys)(struct store *store, const struct key_name *names, size_t count,
+                             row_visitor *visit, void *context);
 };
 
 /* None of these is called while the store has failed, but for rollback and close. */

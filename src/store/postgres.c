@@ -128,8 +128,8 @@ static void execute(struct store *store, enum statement statement, struct values
     static const char *const OWN[STATEMENT_COUNT] = {
         [SQL_RECORDS] = LATEST_RECORDS("name, value", "kind = $1"),
         [SQL_ALL_RECORDS] = LATEST_RECORDS("kind, name, value", "kind < 4"),
-        [SQL_NODES] = "SELECT node, (extract(epoch FROM renewed) * 1e3)::bigint, description FROM lease"
-                      " WHERE expires > clock_timestamp() ORDER BY node",
+        [SQL_NODES] = ("SELECT node, (extract(epoch FROM renewed) * 1e3)::bigint, description FROM lease"
+                       " WHERE expires > clock_timestamp() ORDER BY node"),
     };
     _Static_assert(RECORD_NODE == 4, "a copy leaves out the kinds that concern only live nodes");
     if (statement == SQL_PUT_RECORD || statement == SQL_DELETE_RECORD)
@@ -149,6 +149,12 @@ static void put_bigint(struct buffer *out, int64_t value) {
     buffer_append(out, &(uint64_t){htobe64((uint64_t)value)}, sizeof value);
 }
 
+static void put_bytea(struct buffer *out, struct span value) {
+    put_u32(out, value.data ? value.length : UINT32_MAX);
+    if (value.data)
+        buffer_append(out, value.data, value.length);
+}
+
 static struct buffer open_array(Oid item_type, size_t count) {
     struct buffer out = {0};
     const size_t header[] = {/* dimensions */ 1, /* has nulls */ 0, item_type, count, /* first index */ 1};
@@ -165,12 +171,10 @@ static void put_task(struct buffer *out, const struct task_row *row) {
     put_u32(out, TASK_COLUMN_COUNT);
     for (const struct value *value = values; value < values + TASK_COLUMN_COUNT; value++) {
         put_u32(out, value->type == VALUE_INTEGER ? TYPE_BIGINT : TYPE_BYTEA);
-        if (value->type == VALUE_INTEGER) {
+        if (value->type == VALUE_INTEGER)
             put_bigint(out, value->integer);
-        } else {
-            put_u32(out, value->bytes.data ? value->bytes.length : UINT32_MAX);
-            buffer_append(out, value->bytes.data, value->bytes.length);
-        }
+        else
+            put_bytea(out, value->bytes);
     }
     uint32_t length = htobe32((uint32_t)(out->length - start - sizeof length));
     memcpy(out->data + start, &length, sizeof length);
@@ -180,8 +184,7 @@ static void queue_for_ids(struct postgres_store *self, const char *sql, const in
     struct buffer array = open_array(TYPE_BIGINT, count);
     for (size_t i = 0; i < count; i++)
         put_bigint(&array, ids[i]);
-    link_queue_typed(&self->link, sql, TYPE_BIGINT_ARRAY, buffer_span(&array));
-    buffer_free(&array);
+    link_queue_arrays(&self->link, sql, TYPE_BIGINT_ARRAY, &array, 1);
 }
 
 static void get_tasks(struct store *store, const int64_t *ids, size_t count, row_visitor *visit,
@@ -213,11 +216,30 @@ static void put_tasks(struct store *store, const struct task_write *writes, size
     }
     if (replaced_count > 0)
         delete_tasks(store, replaced, replaced_count);
-    link_queue_typed(&self->link, "INSERT INTO task SELECT * FROM unnest($1)", self->task_array_type,
-                     buffer_span(&rows));
+    link_queue_arrays(&self->link, "INSERT INTO task SELECT * FROM unnest($1)", self->task_array_type, &rows,
+                      1);
     pass_on_failure(self);
-    buffer_free(&rows);
     free(replaced);
+}
+
+/* With EXISTS instead of LIMIT, the planner may choose to read a whole index into a hash table. */
+static void scan_unused_keys(struct store *store, const struct key_name *names, size_t count,
+                             row_visitor *visit, void *context) {
+    struct postgres_store *self = self_of(store);
+    struct buffer arrays[] = {open_array(TYPE_BYTEA, count), open_array(TYPE_BYTEA, count)};
+    for (size_t i = 0; i < count; i++) {
+        put_bytea(&arrays[0], span_of(names[i].pool));
+        put_bytea(&arrays[1], span_of(names[i].key));
+    }
+    link_queue_arrays(
+        &self->link,
+        "SELECT place - 1 FROM unnest($1, $2) WITH ORDINALITY name (pool, key, place) WHERE CASE"
+        " WHEN pool = '' THEN (SELECT 1 FROM task WHERE idempotency_key = name.key ORDER BY token LIMIT 1)"
+        " ELSE (SELECT 1 FROM task WHERE key_slot > 0 AND pool = name.pool AND key = name.key"
+        " ORDER BY key_slot LIMIT 1) END IS NULL",
+        TYPE_BYTEA_ARRAY, arrays, COUNT_OF(arrays));
+    link_exchange(&self->link, visit, context);
+    pass_on_failure(self);
 }
 
 static bool has_room(struct store *store) {
@@ -253,7 +275,7 @@ static void close_store(struct store *store) {
     free(self);
 }
 
-static const struct sharing_driver SHARING = {catch_up, join, describe_node, safe_until_us};
+static const struct sharing_driver SHARING = {catch_up, join, describe_node, safe_until_us, scan_unused_keys};
 
 static const struct store_driver DRIVER = {
     .begin = begin,

@@ -165,10 +165,14 @@ void link_queue(struct postgres_link *link, const char *sql, struct values param
     queue(link, sql, &given);
 }
 
-void link_queue_typed(struct postgres_link *link, const char *sql, Oid type, struct span parameter) {
+void link_queue_arrays(struct postgres_link *link, const char *sql, Oid type, struct buffer *arrays,
+                       size_t count) {
     struct parameters given = {0};
-    add_parameter(&given, type, parameter);
+    for (size_t i = 0; i < count; i++)
+        add_parameter(&given, type, buffer_span(&arrays[i]));
     queue(link, sql, &given);
+    for (size_t i = 0; i < count; i++)
+        buffer_free(&arrays[i]);
 }
 
 /* Sends and receives until PQgetResult would not block. */

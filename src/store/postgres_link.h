@@ -14,7 +14,7 @@
 /* The advisory lock that a writer holds: "tpol". */
 #define WRITER_LOCK "1953525612"
 
-enum { TYPE_BYTEA = 17, TYPE_BIGINT = 20, TYPE_BIGINT_ARRAY = 1016 };
+enum { TYPE_BYTEA = 17, TYPE_BIGINT = 20, TYPE_BYTEA_ARRAY = 1001, TYPE_BIGINT_ARRAY = 1016 };
 
 /* Starts as {url}. */
 struct postgres_link {
@@ -33,8 +33,9 @@ struct postgres_link {
 
 /* Integers go as bigint, and bytes as bytea, so that no encoding or collation has a say. */
 void link_queue(struct postgres_link *link, const char *sql, struct values parameters);
-/* For one parameter that is already in the binary form of its type. */
-void link_queue_typed(struct postgres_link *link, const char *sql, Oid type, struct span parameter);
+/* For arrays of one type, which are already in its binary form. It frees them. */
+void link_queue_arrays(struct postgres_link *link, const char *sql, Oid type, struct buffer *arrays,
+                       size_t count);
 /* One round trip for all that is queued. `visit`, which may be NULL, gets the last statement's rows. */
 bool link_exchange(struct postgres_link *link, row_visitor *visit, void *context);
 bool link_query(struct postgres_link *link, const char *sql, struct values parameters, row_visitor *visit,

@@ -320,3 +320,21 @@ static void read_node(void *context, struct values columns) {
 void store_scan_nodes(struct store *store, node_visitor *visit, void *context) {
     store_execute(store, SQL_NODES, (struct values){0}, read_node, &(struct node_reader){visit, context});
 }
+
+struct key_reader {
+    const struct key_name *names;
+    key_visitor *visit;
+    void *context;
+};
+
+static void read_key(void *context, struct values columns) {
+    const struct key_reader *reader = context;
+    reader->visit(reader->context, &reader->names[columns.items[0].integer]);
+}
+
+void store_scan_unused_keys(struct store *store, const struct key_name *names, size_t count,
+                            key_visitor *visit, void *context) {
+    if (!store_error(store))
+        store->driver->sharing->scan_unused_keys(store, names, count, read_key,
+                                                 &(struct key_reader){names, visit, context});
+}

@@ -170,6 +170,18 @@ typedef void node_visitor(void *context, int64_t node, int64_t renewed_at, struc
 /* Visits the nodes whose leases have not run out. */
 void store_scan_nodes(struct store *store, node_visitor *visit, void *context);
 
+/* A key within its pool, or, in the pool IDEMPOTENCY_KEYS, an idempotency key of any token. */
+struct key_name {
+    const char *pool, *key;
+};
+#define IDEMPOTENCY_KEYS ""
+
+/* It must not call the store. */
+typedef void key_visitor(void *context, const struct key_name *name);
+/* Visits the idempotency keys that no task has, and the keys with no task in their slots or line. */
+void store_scan_unused_keys(struct store *store, const struct key_name *names, size_t count,
+                            key_visitor *visit, void *context);
+
 /* Copies one consistent moment of `from` into `to`, which must be empty. */
 bool store_copy(struct store *from, struct store *to, int64_t *task_count, struct fault *fault);
 

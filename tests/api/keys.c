@@ -59,6 +59,16 @@ TEST(a_busy_key_counts_as_queued_and_holds_up_no_other_key_or_pool) {
     await_metrics("default", "{'queued': 1, 'active': 1, 'waiting': 0}");
 }
 
+TEST(in_one_batch_each_key_of_each_pool_starts_one_task_unless_it_is_busy) {
+    serve("pools: {other: {}}");
+    await_state(take_key(), "running");
+    expect(202, "POST /v1/batches {'tasks': [{" ENDLESS ", 'key': 'new'}, {" ENDLESS ", 'key': 'k'},"
+                " {" ENDLESS ", 'key': 'new'}, {" ENDLESS ", 'key': 'k', 'pool': 'other'},"
+                " {" ENDLESS ", 'key': 'k', 'pool': 'other', 'idempotency_key': 'k'}]}");
+    await_metrics("default", "{'active': 2, 'queued': 2}");
+    await_metrics("other", "{'active': 1, 'queued': 1}");
+}
+
 TEST(a_task_behind_its_key_needs_room_in_the_queue_even_if_threads_are_idle) {
     serve("pools: {default: {queue_capacity: 1, policy: caller_runs}}");
     take_key();
