@@ -419,6 +419,7 @@ paths:
                 required: [token, role]
                 properties: {token: {type: [string, "null"]}, role: {enum: [admin, monitor, submit]}}
         4XX: *problem
+        5XX: *problem
 
   /v1/events:
     get:
@@ -434,6 +435,7 @@ paths:
       responses:
         "200": {description: The stream., content: {text/event-stream: {schema: {type: string}}}}
         4XX: *problem
+        5XX: *problem
 
   /metrics:
     get:
@@ -457,6 +459,7 @@ paths:
           description: It is.
           content: {application/json: {schema: {type: object, required: [status], properties: {status: {enum: [ok, ready]}}}}}
         4XX: *problem
+        5XX: *problem
 
   /readyz:
     get:
@@ -479,6 +482,7 @@ paths:
       responses:
         "200": {description: This document., content: {application/yaml: {}}}
         4XX: *problem
+        5XX: *problem
 
   /:
     get:
@@ -489,6 +493,7 @@ paths:
       responses:
         "200": {description: The page., content: {text/html: {}}}
         4XX: *problem
+        5XX: *problem
 
   /dashboard/{name}:
     get:
@@ -500,6 +505,7 @@ paths:
       responses:
         "200": {description: The file., content: {text/javascript: {}, text/css: {}, text/html: {}, image/svg+xml: {}}}
         4XX: *problem
+        5XX: *problem
 
 components:
   securitySchemes:

@@ -105,7 +105,10 @@ static void plan_next_run(struct engine *engine, struct schedule *schedule,
 static void follow_clock(struct engine *engine, struct schedule *schedule,
                          const struct config_schedule *entry) {
     if (!entry->cron) {
-        schedule->now.next_run = engine_wall_ms(engine, schedule->next_run_us);
+        /* The estimate of a database's clock wavers, which is no reason to show another time. */
+        int64_t next_run = engine_wall_ms(engine, schedule->next_run_us);
+        if (llabs(next_run - schedule->now.next_run) > SECOND_MS)
+            schedule->now.next_run = next_run;
         mark_changed(engine, schedule);
     } else if (schedule->now.next_run > cron_next(entry->cron, engine->now_ms + CLOCK_WAS_WRONG_MS)) {
         plan_next_run(engine, schedule, entry);

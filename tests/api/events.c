@@ -36,7 +36,7 @@ static struct reply *await_events(struct reply *stream, const char *part, size_t
 }
 
 static void await_states(struct reply *stream, const char *id, const char *expected) {
-    struct reply *events = await_events(stream, id, count_of(expected, " ") + 1);
+    struct reply *events = await_events(stream, format("\"id\":\"%s\"", id), count_of(expected, " ") + 1);
     const char *states = "";
     for (size_t i = 0; i < length_at(events, ""); i++)
         states = format("%s %s", states, text_at(events, format("%zu.state", i)));

@@ -177,6 +177,8 @@ static void create(struct launch launch) {
         test_skip("it chooses its own store, so it has run already");
     if (launch.fault && strcmp(launch.fault, "threads") != 0 && postgres_is_under_test())
         test_skip("the database has its own clock and disk");
+    if (launch.binary && strstr(getenv("TEST_DAEMON") ?: "", "tsan"))
+        test_skip("it chooses its own build, so it has run already");
     store_under_test(); /* so that a server outlasts the daemon */
     const char *suffix = ++daemon_count == 1 ? "" : format("-%d", daemon_count);
     current = keep(xcalloc(1, sizeof *current));
