@@ -10,7 +10,7 @@
 #include <errno.h>
 
 enum {
-    WINDOW_MAX = 8 * MIB,       /* newcomers enter up to this weight */
+    WINDOW_MAX = 16 * MIB,      /* newcomers enter up to this weight */
     ALL_WINDOWS_MAX = 32 * MIB, /* past this, each lane gets only WINDOW_MIN */
     WINDOW_MIN = 128 * KIB,
     REFILL_FRACTION = 4, /* a refill reads up to this part of the limit, once half of that is left */
