@@ -194,5 +194,4 @@ void inbox_close(struct engine *engine) {
     pthread_mutex_lock(&engine->inbox.mutex);
     engine->inbox.is_closed = true;
     pthread_mutex_unlock(&engine->inbox.mutex);
-    inbox_gather(engine);
 }

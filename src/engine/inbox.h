@@ -19,7 +19,7 @@ void inbox_expect(struct engine *engine, int64_t calls);
 void inbox_gather(struct engine *engine);
 /* Before the lane is freed. */
 void inbox_forget(struct lane *lane);
-/* From now on engine_send refuses. Gathers the last calls. */
+/* From now on engine_send refuses, so the next inbox_gather takes the last calls. */
 void inbox_close(struct engine *engine);
 
 #endif

@@ -33,6 +33,13 @@ static void ring_alarms(struct engine *engine) {
     }
 }
 
+static void take_in(struct engine *engine) {
+    inbox_gather(engine);
+    turn_clock_read(engine);
+    ring_alarms(engine);
+    stopping_begin(engine);
+}
+
 /* When there will next be something to write. */
 static int64_t next_write_us(const struct engine *engine) {
     if (engine->is_broken)
@@ -133,6 +140,9 @@ static void write_turn(struct engine *engine) {
     int64_t began_us = engine->now_us;
     store_begin(engine->store);
     cluster_catch_up(engine);
+    /* The lock may have been long in coming, and the threads and clients have not stood still. */
+    if (engine->is_shared)
+        take_in(engine);
     decide(engine);
     ledger_flush(engine);
     pool_records_save(engine);
@@ -167,15 +177,11 @@ static void read_turn(struct engine *engine) {
 
 int64_t engine_turn(struct engine *engine) {
     bool is_last = engine->phase == ENGINE_STOPPED;
-    if (is_last) {
+    if (is_last)
         inbox_close(engine);
+    take_in(engine);
+    if (is_last)
         calls_wake_all(engine);
-    } else {
-        inbox_gather(engine);
-    }
-    turn_clock_read(engine);
-    ring_alarms(engine);
-    stopping_begin(engine);
     cluster_mind_lease(engine);
     peers_call_roll(engine);
 
