@@ -25,7 +25,7 @@ static void add_names(GArray *names, const struct descriptor *descriptor) {
     if (descriptor->key)
         g_array_append_vals(names, &(struct key_name){descriptor->pool, descriptor->key}, 1);
     if (descriptor->idempotency_key)
-        g_array_append_vals(names, &(struct key_name){IDEMPOTENCY_KEYS, descriptor->idempotency_key}, 1);
+        g_array_append_vals(names, &(struct key_name){IDEMPOTENCY_POOL, descriptor->idempotency_key}, 1);
 }
 
 static void note_fresh(void *table, const struct key_name *name) {

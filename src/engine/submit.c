@@ -96,7 +96,7 @@ static bool describes(struct engine *engine, const struct descriptor *descriptor
 
 static struct task *find_earlier(const struct applicant *applicant) {
     const char *key = applicant->descriptor->idempotency_key;
-    if (!key || fresh_keys_take(applicant->engine, (struct key_name){IDEMPOTENCY_KEYS, key}))
+    if (!key || fresh_keys_take(applicant->engine, (struct key_name){IDEMPOTENCY_POOL, key}))
         return NULL;
     struct task_row like = {.token = bytes_copy(span_of(applicant->submit->call.caller.name)),
                             .idempotency_key = bytes_copy(span_of(key))};

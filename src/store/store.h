@@ -170,11 +170,11 @@ typedef void node_visitor(void *context, int64_t node, int64_t renewed_at, struc
 /* Visits the nodes whose leases have not run out. */
 void store_scan_nodes(struct store *store, node_visitor *visit, void *context);
 
-/* A key within its pool, or, in the pool IDEMPOTENCY_KEYS, an idempotency key of any token. */
+/* A key within its pool, or, in the pool IDEMPOTENCY_POOL, an idempotency key of any token. */
 struct key_name {
     const char *pool, *key;
 };
-#define IDEMPOTENCY_KEYS ""
+#define IDEMPOTENCY_POOL ""
 
 /* It must not call the store. */
 typedef void key_visitor(void *context, const struct key_name *name);
