@@ -200,6 +200,17 @@ void run_interrupt(struct run *run) {
         sem_post(run->permit);
 }
 
+void run_stop(struct engine *engine, struct run *run) {
+    if (!run->is_stopped)
+        LL_PREPEND2(engine->stopped, run, next_stopped);
+    run->is_stopped = true;
+}
+
+void runs_interrupt_stopped(struct engine *engine) {
+    for (; engine->stopped; engine->stopped = engine->stopped->next_stopped)
+        run_interrupt(engine->stopped);
+}
+
 void run_report_free(struct run_report *report) {
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         buffer_free(&report->output[stream]);

@@ -18,6 +18,10 @@ bool run_withdraw(struct engine *engine, struct run *run);
 void run_note_on_thread(struct engine *engine, struct run *run);
 void run_note_ended(struct run *run);
 void run_interrupt(struct run *run);
+/* The same, but only once the turn has decided everything. Or the freed thread might start a task that the
+ * turn was about to cancel. */
+void run_stop(struct engine *engine, struct run *run);
+void runs_interrupt_stopped(struct engine *engine);
 /* For a run that has ended. */
 void run_free(struct engine *engine, struct run *run);
 

@@ -68,8 +68,8 @@ struct run {
     int64_t number; /* the task's `run` */
     int64_t queued_us, claimed_us;
     size_t weight; /* what it costs in a window */
-    bool is_delivered, is_on_thread, has_started, has_ended, is_in_news;
-    struct run *prev, *next, *prev_news, *next_news;
+    bool is_delivered, is_on_thread, has_started, has_ended, is_in_news, is_stopped;
+    struct run *prev, *next, *prev_news, *next_news, *next_stopped;
 
     struct run_report fresh; /* under the inbox's mutex, as are the next two */
     bool is_reporting;
@@ -284,7 +284,8 @@ struct engine {
     struct pool *touched, *unsettled;
     struct schedule *schedules;
     struct outage *outages;
-    struct run *news; /* runs with a start, a report or an end that is not yet committed */
+    struct run *news;    /* runs with a start, a report or an end that is not yet committed */
+    struct run *stopped; /* in this turn, and yet to be interrupted */
     size_t window_weight;
 
     /* Each call is in one of these lists. */

@@ -83,7 +83,7 @@ void task_stop(struct engine *engine, struct task *task) {
     if (lane_withdraw(engine, task))
         task_finish(engine, task, TASK_CANCELLED, engine->now_ms);
     else if (task->run)
-        run_interrupt(task->run);
+        run_stop(engine, task->run);
 }
 
 bool task_cancel(struct engine *engine, struct task *task, const char *code, const char *message) {

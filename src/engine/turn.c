@@ -11,6 +11,7 @@
 #include "engine/pool_records.h"
 #include "engine/recovery.h"
 #include "engine/retention.h"
+#include "engine/run.h"
 #include "engine/schedules.h"
 #include "engine/stopping.h"
 #include "engine/sweep.h"
@@ -81,6 +82,7 @@ static void decide(struct engine *engine) {
     if (engine->next_expiry_ms <= engine->now_ms)
         retention_step(engine);
     pools_settle(engine);
+    runs_interrupt_stopped(engine);
 }
 
 static void back_off(struct engine *engine) {

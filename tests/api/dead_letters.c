@@ -141,6 +141,15 @@ TEST(bulk_cancel_takes_unfinished_tasks_in_every_state_and_only_those_that_match
     assert_lists("state=running", bystander);
 }
 
+TEST(a_thread_that_a_bulk_cancel_frees_starts_none_of_the_tasks_behind) {
+    serve("pools: {default: {core_size: 1}}");
+    occupy("default");
+    expect(202, "POST /v1/batches {'tasks': [%s{'handler': 'noop'}]}",
+           repeat("{\"handler\": \"noop\"},", 199));
+    assert_int_equal(in_bulk("cancel", "{\"pool\": \"default\"}"), 201);
+    await_metrics("default", "{'cancelled': 201, 'completed': 1}");
+}
+
 TEST(bulk_actions_and_pages_go_through_more_tasks_than_one_turn_handles) {
     serve("pools: {default: {paused: true}}");
     expect(202, "POST /v1/batches {'tasks': [%s{'handler': 'echo'}]}",
