@@ -60,7 +60,8 @@ static void run(struct map *map, struct progress *progress) {
         bool wants_input = map_take_lines(map);
         /* With --halt, nothing more is sent once a failure is known, though its turn has not come. */
         bool is_halting = map->invocation->options[OPTION_HALT] && map->failed > 0 && map->unfinished > 0;
-        map_send(map, map->held_output < HELD_OUTPUT_MAX && !is_halting ? map->read : 0);
+        bool may_send = map->held_output < HELD_OUTPUT_MAX && !is_halting && !interrupt_status();
+        map_send(map, may_send ? map->read : 0);
         print_ready(map);
         if (is_over(map))
             return;
