@@ -111,8 +111,9 @@ void daemon_start(void) {
     int status = daemon_try_start();
     if (status != DAEMON_LISTENS)
         test_fail("the daemon exited with %d instead of listening", status);
-    const char *program = keep(realpath(format("/proc/%d/exe", current->child), NULL));
-    if (current->launch.wrapper[0] && strcmp(program, keep(realpath(daemon_binary(), NULL))) != 0)
+    /* A wrapper either becomes the daemon or stays as its parent. */
+    if (current->launch.wrapper[0] &&
+        strcmp(read_file(format("/proc/%d/comm", current->child)), "taskpoold\n") != 0)
         process_children(current->child, &current->pid, 1);
 }
 
