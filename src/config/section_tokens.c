@@ -35,6 +35,16 @@ static bool check_settings(const struct config *config, const struct config_toke
     return true;
 }
 
+/* $NAME, ${NAME}, $(command), or a mistyped {{env.NAME}}. Taken as text, it would be a secret that anyone can
+ * guess. */
+static bool is_unexpanded_variable(const char *secret) {
+    const char *rest = secret + 1;
+    if (secret[0] == '$' && rest[0] &&
+        (strchr("{(", rest[0]) || !rest[strspn(rest, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")]))
+        return true;
+    return strncmp(secret, "{{", 2) == 0;
+}
+
 static bool seal(const struct config *config, struct config_token *token, struct fault *fault) {
     /* A secret read from a file often ends in a line break, which no header could carry. */
     size_t length = strlen(token->secret);
@@ -42,6 +52,10 @@ static bool seal(const struct config *config, struct config_token *token, struct
         token->secret[--length] = '\0';
     if (length == 0)
         return fault_set(fault, "secret", "is blank; make one with: openssl rand -hex 24");
+    if (is_unexpanded_variable(token->secret))
+        return fault_set(
+            fault, "secret",
+            "looks like a variable that was not filled in; in the file, write one as \"{{env.NAME}}\"");
     gnutls_hash_fast(GNUTLS_DIG_SHA256, token->secret, length, token->digest);
     for (const struct config_token *other = config->tokens; other != token; other = other->hh.next) {
         if (strcmp(other->name, token->name) == 0)

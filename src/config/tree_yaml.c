@@ -197,6 +197,8 @@ static const char *likely_fix(const yaml_parser_t *parser, struct span yaml) {
         return "remove any ``` lines, and quote text that starts with `";
     if (next == '@')
         return "quote text that starts with @, as in \"@daily\"";
+    if (parser->context && strstr(parser->context, "an alias"))
+        return "quote text that starts with *, as in \"*/5 * * * *\"";
     if (next == ':' && parser->context && strstr(parser->context, "flow"))
         return "quote text that starts with [, as in \"[::1]:8470\"";
     if (memmem(yaml.data, yaml.length, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
