@@ -74,6 +74,9 @@ static void explain_silence(struct follower *follower) {
     follower->explain_at_us = NEVER;
     if (has_output(follower) || !look(follower) || has_begun(follower->aside.json))
         return;
+    /* A script is told only of trouble, and not of an ordinary wait. */
+    if (!terminal_is(STDERR_FILENO) && value_is_null(follower->aside.json, "error"))
+        return;
     struct buffer fate = {0};
     task_append_fate(&fate, follower->aside.json);
     complain("%s (pool %s)", fate.data, value_excerpt(follower->aside.json, "pool").text);
@@ -139,8 +142,7 @@ int follow_task(struct follow_plan plan) {
                            : plan.is_log  ? STDERR_FILENO
                                           : STDOUT_FILENO},
                     {.fd = plan.is_silent ? -1 : STDERR_FILENO}},
-        .explain_at_us =
-            plan.until_end && terminal_is(STDERR_FILENO) ? clock_deadline(EXPLAIN_AFTER_MS) : NEVER,
+        .explain_at_us = plan.until_end ? clock_deadline(EXPLAIN_AFTER_MS) : NEVER,
     };
     const struct transfer *failed = relay_streams(&follower);
     while (failed && plan.until_end && outage_allows_retry(&follower.outage, failed)) {

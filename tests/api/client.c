@@ -50,6 +50,14 @@ TEST(run_streams_before_the_task_ends) {
     assert_string_equal(client_await(0, pid).out, "first\nsecond\n");
 }
 
+TEST(run_says_why_a_worker_does_not_start) {
+    serve("handlers: {warm: {worker: [sh, missing-script]}}");
+    pid_t pid = client_start("exec taskpool run warm");
+    await_file_text("err", "missing-script");
+    kill(pid, SIGINT);
+    client_await(128 + SIGINT, pid);
+}
+
 TEST(a_workers_log_stays_out_of_its_result) {
     write_file("worker", "echo '{\"ready\": true}' >&3; while read -r task; do echo noise; echo \"$task\" | "
                          "jq -c '{id, result: 5}' >&3; done");
