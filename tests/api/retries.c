@@ -199,7 +199,7 @@ static void check_at_most_once(void (*interrupt)(void)) {
     serve(HANDLERS);
     const char *started = submit("{'handler': 'charge'}");
     const char *queued = submit("{'handler': 'charge'}");
-    WAIT_UNTIL(file_exists("charges"));
+    WAIT_UNTIL(*read_file("charges"));
     interrupt();
     write_file("open", "\n");
     daemon_start();
