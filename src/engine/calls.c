@@ -4,6 +4,7 @@
 #include "engine/fresh_keys.h"
 #include "engine/inbox.h"
 #include "engine/ledger.h"
+#include "engine/submit.h"
 
 enum { TASKS_IN_TURN = 4096 };
 
@@ -57,16 +58,11 @@ void call_note_decided(struct engine *engine, struct call *call) {
     move(call, &engine->decided);
 }
 
-size_t call_task_count(struct call *call) {
-    bool submits = call->operation == &OPERATION_SUBMIT || call->operation == &OPERATION_SUBMIT_BATCH;
-    return submits ? CONTAINER_OF(call, struct submit_call, call)->count : 0;
-}
-
 /* More tasks in one turn would overflow the windows, and each would then be written and read back. */
 static struct call *first_of_next_turn(const struct engine *engine) {
     struct call *call = engine->deciding;
     for (size_t tasks = 0; call && tasks < TASKS_IN_TURN; call = call->next)
-        tasks += call_task_count(call);
+        tasks += submit_task_count(call);
     return engine->phase == ENGINE_STOPPED ? NULL : call;
 }
 

@@ -10,8 +10,6 @@
 
 void calls_receive(struct engine *engine, struct call *calls);
 void calls_decide(struct engine *engine);
-/* How many descriptors it has; none unless it is a submit_call. */
-size_t call_task_count(struct call *call);
 /* For a held call that was decided on its behalf, so that it shares the fate of this turn. */
 void call_note_decided(struct engine *engine, struct call *call);
 /* The turn failed, or cannot be tried: refuses every client that wants a change. */

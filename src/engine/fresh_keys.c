@@ -1,7 +1,7 @@
 #include "engine/fresh_keys.h"
 
-#include "engine/calls.h"
 #include "engine/ledger.h"
+#include "engine/submit.h"
 
 #include <glib.h>
 
@@ -39,8 +39,8 @@ void fresh_keys_find(struct engine *engine, struct call *first, const struct cal
     *keys = (struct fresh_keys){g_array_new(false, false, sizeof(struct key_name)),
                                 g_hash_table_new(hash_name, same_name)};
     for (struct call *call = first; call != end; call = call->next)
-        for (size_t i = 0; i < call_task_count(call); i++)
-            add_names(keys->names, &CONTAINER_OF(call, struct submit_call, call)->descriptors[i]);
+        for (size_t i = 0; i < submit_task_count(call); i++)
+            add_names(keys->names, &submit_call_of(call)->descriptors[i]);
     if (keys->names->len < 2)
         return;
     ledger_flush(engine);

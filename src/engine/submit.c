@@ -258,6 +258,11 @@ bool submit_admit(struct engine *engine, struct submit_call *submit) {
     return false;
 }
 
+size_t submit_task_count(struct call *call) {
+    bool submits = call->operation == &OPERATION_SUBMIT || call->operation == &OPERATION_SUBMIT_BATCH;
+    return submits ? submit_call_of(call)->count : 0;
+}
+
 static bool would_fit(struct engine *engine, struct lane *lane, const char *key_text) {
     struct bytes *key = key_text ? bytes_copy(span_of(key_text)) : NULL;
     bool may_start = (!key || key_is_free(engine, lane->pool, key)) && lane_may_start(engine, lane);

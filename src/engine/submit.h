@@ -8,6 +8,9 @@ static inline struct submit_call *submit_call_of(struct call *call) {
     return CONTAINER_OF(call, struct submit_call, call);
 }
 
+/* How many descriptors a call has; none unless it is a submit_call. */
+size_t submit_task_count(struct call *call);
+
 /* Admits all of the call's tasks, which it then watches in order, or refuses it and leaves no trace. */
 bool submit_admit(struct engine *engine, struct submit_call *submit);
 /* Admits the callers that the block policy holds, in order, while there is room. */
