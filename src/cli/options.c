@@ -72,8 +72,8 @@ static void take(struct invocation *invocation, int code, const char *argument) 
     int name = name_of(code == ':' || code == '?' ? optopt : code);
     if (name < 0 && optopt)
         die(STATUS_USAGE,
-            "there is no option -%c; see taskpool COMMAND --help, or put -- before an input that starts with "
-            "-",
+            "there is no option -%c; see taskpool COMMAND --help, "
+            "or put -- before an input that starts with -",
             optopt);
     if (name < 0)
         die(STATUS_USAGE, "there is no option %s; taskpool COMMAND --help lists them", argument);
